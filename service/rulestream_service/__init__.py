@@ -1,0 +1,1 @@
+"""The program: command line, file readers, HTTP, evaluation and demo."""

@@ -1,0 +1,3 @@
+from rulestream_service.cli import main
+
+main(prog_name="rulestream")

@@ -1,0 +1,24 @@
+"""The `rulestream` command."""
+
+from typing import Any
+
+import click
+
+from rulestream.formats import UnknownFormatError
+from rulestream.settings import SettingError
+
+
+class Program(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SettingError as error:
+            raise click.UsageError(str(error)) from None
+        except UnknownFormatError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="rulestream")
+def main() -> None:
+    """A streaming recommender. Every setting is a flag and a RULESTREAM_* environment variable."""

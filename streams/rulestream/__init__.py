@@ -1,0 +1,1 @@
+"""Rulestream: a streaming recommender built on association rules."""

@@ -1,0 +1,1 @@
+"""Arrays in, rules out. Nothing here knows of events, Kafka or time."""

@@ -1,0 +1,1 @@
+"""The replicated state that ranking reads. Every worker holds a whole copy."""

@@ -1,0 +1,27 @@
+"""The records of the model topic. A key's first byte says which part of the model it belongs to."""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+
+ARTICLE = b"a"  # + item: an article's row, as in mining/support.py. Count writes it.
+LISTING = b"l"  # + item: a Listing. Count writes it.
+RATING = b"r"  # + visitor + item: a RATED. Visit writes it, and all that follow.
+PROFILE = b"p"  # + visitor: their attributes, as a map
+BASKET = b"b"  # + visitor + serial: a closed session's distinct item keys, each a little-endian u8
+WEIGHTS = b"w"  # the ranker's weights
+CLASSIFIER = b"c"  # the fitted classifier
+
+# A purchase is a like that nobody typed: `explicit` is 0 and `value` is the top of the scale.
+RATED = np.dtype(
+    [("item", "u8"), ("time", "f8"), ("value", "f4"), ("liked", "u1"), ("explicit", "u1"), ("taught", "u1")],
+    align=True,
+)
+
+
+class Listing(msgspec.Struct, array_like=True):
+    """An item's catalogue entry."""
+
+    attributes: dict[str, Any]
+    until: float  # the item may be recommended before this time: -inf if unavailable, inf if it never expires

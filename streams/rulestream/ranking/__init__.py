@@ -1,0 +1,1 @@
+"""From evidence to a ranked, filtered and explained list."""

@@ -1,0 +1,94 @@
+"""The engine's settings. Each field becomes a flag and a RULESTREAM_* environment variable."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+SOURCES = ("sequence", "second_hop", "likes", "asarm", "families", "classifier", "neighbours", "links")
+CLASSIFIERS = ("cba", "cmar", "cpar", "mcar")
+MAX_TOP = 200
+ACTIONS = {"view": 1.0, "cart": 2.0, "purchase": 3.0}
+
+
+def setting(default: T, help: str, **limits: Any) -> T:
+    """Declare a setting. Its limits are `least`, `most` and `choices`; `secret` hides its value."""
+    about = {"help": help, **limits}
+    return field(default_factory=lambda: default, metadata=about, repr=not limits.get("secret"))
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+class SettingError(ValueError):
+    """A setting has a value that cannot work."""
+
+
+@dataclass(frozen=True)
+class Checked:
+    """The base of every group of settings: it enforces the declared limits."""
+
+    def __post_init__(self) -> None:
+        for spec in fields(self):
+            value, limits = getattr(self, spec.name), spec.metadata
+            several = (
+                value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else [value]
+            )
+            for one in several if value is not None else ():
+                if "least" in limits and not one >= limits["least"]:
+                    raise SettingError(f"{flag(spec.name)} must be at least {limits['least']}, not {one}")
+                if "most" in limits and not one <= limits["most"]:
+                    raise SettingError(f"{flag(spec.name)} must be at most {limits['most']}, not {one}")
+                if "choices" in limits and one not in limits["choices"]:
+                    raise SettingError(f"{flag(spec.name)} takes {', '.join(limits['choices'])}, not {one!r}")
+
+
+@dataclass(frozen=True)
+class Settings(Checked):
+    top: int = setting(10, "Entries in a list.", least=1, most=MAX_TOP)
+    include_seen: bool = setting(False, "Let lists hold what the visitor has just clicked or ever rated.")
+    because: bool = setting(True, "Give each entry its reason.")
+    catalogue_only: bool = setting(False, "Recommend only items announced by an item event.")
+    field: dict[str, str] = setting({}, "NAME=PATH: read an event's field from your own field or column.")
+    max_rating: float = setting(5.0, "The top of the rating scale.", least=0.001, most=1e6)
+    like: float | None = setting(None, "A rating from here up is a like. Default: 80% of --max-rating.")
+    action_weight: dict[str, float] = setting(
+        {},
+        "ACTION=WEIGHT: how much a click teaches. Built in: view=1, cart=2, purchase=3.",
+        least=0,
+        most=100,
+    )
+    session_gap: float = setting(1800.0, "Idle seconds that end a session.", least=0.1)
+    trend_half_life: float = setting(
+        6.0, "Hours in which a click loses half its weight as trend.", least=0.001
+    )
+    sources: tuple[str, ...] = setting(SOURCES, "Sources of evidence, split by commas.", choices=SOURCES)
+    classifier: str = setting("cmar", "The associative classifier to fit.", choices=CLASSIFIERS)
+    budget_ms: float = setting(5.0, "Time that one re-mine may take.", least=0.01)
+    max_heads: int = setting(128, "Heads kept in an article's row.", least=1)
+    max_support: int = setting(50_000, "Support at which a row halves its counts.", least=2)
+    max_articles: int = setting(1_500_000, "Articles kept; the longest unused go first.", least=1)
+    max_visitors: int = setting(
+        1_500_000, "Visitors kept, and as many raters; the longest idle go first.", least=1
+    )
+    max_session: int = setting(
+        500, "Clicks kept of a session. Later ones teach nothing.", least=2, most=10_000
+    )
+    recent_sessions: int = setting(20_000, "Closed sessions that rule families are mined from.", least=1)
+    visitor_days: float = setting(
+        90.0, "Idle days after which a visitor's clicks are dropped.", least=0.00001
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.like_from <= self.max_rating:
+            raise SettingError(f"--like {self.like_from:g} is above --max-rating {self.max_rating:g}")
+
+    @property
+    def like_from(self) -> float:
+        return self.max_rating * 4 / 5 if self.like is None else self.like
+
+    @property
+    def weights(self) -> dict[str, float]:
+        return ACTIONS | {action.lower(): weight for action, weight in self.action_weight.items()}
