@@ -6,6 +6,8 @@ import click
 
 from rulestream.formats import UnknownFormatError
 from rulestream.settings import SettingError
+from rulestream_service.commands.counts import counts
+from rulestream_service.commands.replay import replay
 
 
 class Program(click.Group):
@@ -22,3 +24,7 @@ class Program(click.Group):
 @click.version_option(package_name="rulestream")
 def main() -> None:
     """A streaming recommender. Every setting is a flag and a RULESTREAM_* environment variable."""
+
+
+main.add_command(replay)
+main.add_command(counts)

@@ -1,0 +1,1 @@
+"""Users' files in, one stream of events in time order out."""

@@ -1,0 +1,62 @@
+"""Opens a file as text, gzipped or not, as often as a reader needs it."""
+
+import gzip
+import io
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+import click
+
+
+class FileError(click.ClickException):
+    """A whole file cannot be read, or could be read in two ways."""
+
+
+class BadRowError(ValueError):
+    """One row cannot be read. The others can."""
+
+
+@dataclass
+class Source:
+    path: Path
+    name: str
+    encoding: str = "utf-8-sig"
+    _first: BinaryIO | None = None
+
+    @contextmanager
+    def text(self) -> Iterator[TextIO]:
+        """Bytes that are not text come through as surrogates, so that they spoil only their own row."""
+        try:
+            with self.path.open("rb") as raw:
+                if self._first is None or self._first.closed:
+                    self._first = raw
+                data = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
+                with io.TextIOWrapper(data, self.encoding, "surrogateescape") as text:
+                    yield text
+        except (OSError, EOFError, zlib.error, UnicodeError) as error:
+            raise FileError(f"{self.name} cannot be read: {error}") from None
+
+    def position(self) -> int:
+        """Return how many of the bytes on disk have been read."""
+        return self._first.tell() if self._first and not self._first.closed else 0
+
+
+@contextmanager
+def open_source(path: Path, encoding: str = "utf-8-sig") -> Iterator[Source]:
+    """Standard input, named `-`, and other pipes are copied to disk, as they can be read only once."""
+    if path.is_file():
+        yield Source(path, str(path), encoding)
+        return
+    piped = str(path) == "-"
+    with tempfile.NamedTemporaryFile() as copy:
+        with sys.stdin.buffer if piped else path.open("rb") as pipe:
+            shutil.copyfileobj(pipe, copy)
+        copy.flush()
+        yield Source(Path(copy.name), "standard input" if piped else str(path), encoding)
