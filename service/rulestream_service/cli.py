@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from rulestream.formats import UnknownFormatError
+from rulestream.runtime.kafka.settings import ClusterError
 from rulestream.settings import SettingError
 from rulestream_service.commands.counts import counts
 from rulestream_service.commands.replay import replay
@@ -16,7 +17,7 @@ class Program(click.Group):
             return super().invoke(ctx)
         except SettingError as error:
             raise click.UsageError(str(error)) from None
-        except UnknownFormatError as error:
+        except (ClusterError, UnknownFormatError) as error:
             raise click.ClickException(str(error)) from None
 
 

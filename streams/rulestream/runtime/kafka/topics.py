@@ -1,0 +1,116 @@
+"""The topics: what they are, creating the missing ones, and refusing those that cannot work."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiokafka import errors
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
+
+from rulestream.events import EventType
+from rulestream.runtime.kafka.settings import ClusterError, KafkaSettings
+
+# Each input topic, with the type of the events on it that state none.
+INPUTS: dict[str, EventType | None] = {
+    "events": None,
+    "clicks": "click",
+    "session-closes": "session_close",
+    "ratings": "rating",
+}
+STAGES = ("visit", "count")  # each has a log, named after it, and a changelog
+COMPACTED = ("related", "model", "visit-changelog", "count-changelog")
+CO_PARTITIONED = (*STAGES, *COMPACTED, "recommendations")
+TOPICS = (*INPUTS, *CO_PARTITIONED, "rejected")
+
+DAY_MS = 86_400_000
+TOMBSTONE_DAYS = 2  # how long a deletion stays readable; a local copy older than this must be wiped
+CONNECT_SECONDS = 10
+
+
+@asynccontextmanager
+async def admin_client(kafka: KafkaSettings) -> AsyncIterator[AIOKafkaAdminClient]:
+    admin = AIOKafkaAdminClient(**kafka.connection())
+    try:
+        try:
+            await asyncio.wait_for(admin.start(), CONNECT_SECONDS)
+        except (errors.KafkaError, OSError) as error:
+            raise ClusterError(_why_not_connected(kafka, error)) from None
+        yield admin
+    except errors.KafkaError as error:
+        raise ClusterError(f"Kafka at {kafka.broker} failed: {error}") from None
+    finally:
+        await admin.close()
+
+
+def _why_not_connected(kafka: KafkaSettings, error: Exception) -> str:
+    if isinstance(error, errors.BrokerResponseError):
+        return f"Kafka at {kafka.broker} refused the login: {error}"
+    return f"cannot reach Kafka at {kafka.broker}: check --broker, and the TLS and SASL settings"
+
+
+async def ensure_topics(kafka: KafkaSettings, names: tuple[str, ...] = TOPICS) -> dict[str, int]:
+    """Create those of the named topics that are missing, check all, and return their partition counts."""
+    async with admin_client(kafka) as admin:
+        existing = set(await admin.list_topics())
+        if missing := [name for name in names if kafka.topic(name) not in existing]:
+            await _create(admin, kafka, missing)
+        async with asyncio.timeout(60):
+            while len(partitions := await partition_counts(admin, kafka, names)) < len(names):
+                await asyncio.sleep(0.05)
+        _check_partitions(kafka, partitions)
+        await _check_policies(admin, kafka, [name for name in names if name in (*STAGES, *COMPACTED)])
+    return partitions
+
+
+async def partition_counts(
+    admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: tuple[str, ...]
+) -> dict[str, int]:
+    """Count the partitions of those named topics that exist."""
+    found = {topic["topic"]: len(topic["partitions"]) for topic in await admin.describe_topics()}
+    return {name: count for name in names if (count := found.get(kafka.topic(name)))}
+
+
+def _configuration(kafka: KafkaSettings, name: str, replicas: int) -> dict[str, str]:
+    config: dict[str, object] = {"min.insync.replicas": 2 if replicas > 2 else 1, "segment.ms": DAY_MS}
+    if name in COMPACTED:
+        config |= {
+            "cleanup.policy": "compact",
+            "max.compaction.lag.ms": DAY_MS,
+            "delete.retention.ms": TOMBSTONE_DAYS * DAY_MS,
+            "segment.bytes": 64 << 20,  # the newest segment is never compacted, yet a new worker reads it
+        }
+    else:
+        config |= {"cleanup.policy": "delete", "retention.ms": int(kafka.retention_days * DAY_MS)}
+    return {key: str(value) for key, value in config.items()}
+
+
+async def _create(admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: list[str]) -> None:
+    replicas = kafka.replication_factor or min(3, len((await admin.describe_cluster())["brokers"]))
+    topics = [
+        NewTopic(kafka.topic(name), kafka.partitions, replicas, None, _configuration(kafka, name, replicas))
+        for name in names
+    ]
+    for topic, code, message in (await admin.create_topics(topics)).topic_errors:
+        if errors.for_code(code) not in (errors.NoError, errors.TopicAlreadyExistsError):
+            raise ClusterError(f"cannot create the topic {topic}: {message}")
+
+
+def _check_partitions(kafka: KafkaSettings, partitions: dict[str, int]) -> None:
+    for name, count in partitions.items():
+        if name in CO_PARTITIONED and count != kafka.partitions:
+            raise ClusterError(
+                f"{kafka.topic(name)} has {count} partitions, but --partitions is {kafka.partitions}. "
+                "State is sharded by that number: keep it, or start afresh under another --topic-prefix"
+            )
+
+
+async def _check_policies(admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: list[str]) -> None:
+    """A compacted log would lose events, and an expiring changelog would lose state."""
+    wanted = {kafka.topic(name): "compact" if name in COMPACTED else "delete" for name in names}
+    resources = [ConfigResource(ConfigResourceType.TOPIC, t, {"cleanup.policy": None}) for t in wanted]
+    for response in await admin.describe_configs(resources) if resources else ():
+        for _code, _message, _kind, topic, entries in response.resources:
+            for _key, policy, *_ in entries:
+                if policy != wanted[topic]:
+                    raise ClusterError(f"{topic} has cleanup.policy={policy}, but it must be {wanted[topic]}")
