@@ -8,6 +8,7 @@ from rulestream.formats import UnknownFormatError
 from rulestream.runtime.kafka.settings import ClusterError
 from rulestream.settings import SettingError
 from rulestream_service.commands.counts import counts
+from rulestream_service.commands.mine import mine
 from rulestream_service.commands.replay import replay
 
 
@@ -29,3 +30,4 @@ def main() -> None:
 
 main.add_command(replay)
 main.add_command(counts)
+main.add_command(mine)
