@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 import msgspec
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from rulestream.settings import MAX_TOP, SettingError, Settings
 
@@ -63,7 +63,7 @@ class Event(msgspec.Struct, omit_defaults=True, gc=False):
     placement: Id | None = None
     attributes: Annotated[dict[str, Any], Meta(max_length=MAX_ATTRIBUTES)] | None = None
     available: bool | None = None
-    expires: Number | None = None
+    expires: Number | UnsetType | None = UNSET  # null lifts an expiry
     timeout_ms: Annotated[float, Meta(ge=0, le=60_000)] | None = None
 
 
@@ -142,6 +142,15 @@ def _check_where(where: dict[str, Any]) -> None:
             raise BadEventError("bad_value", detail)
 
 
+def _storable(value: Any) -> Any:
+    """Turn integers wider than 64 bits into text."""
+    if isinstance(value, dict):
+        return {name: _storable(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_storable(inner) for inner in value]
+    return str(value) if isinstance(value, int) and abs(value) >= 2**63 else value
+
+
 def _at_path(document: dict[str, Any], path: str) -> Any:
     if path in document:
         return document[path]
@@ -206,7 +215,7 @@ class EventDecoder:
             if getattr(event, group[0]) is None and getattr(event, group[-1]) is None:
                 raise BadEventError("missing_field", f"a {event.type} event needs `{'` or `'.join(group)}`")
         event.rating = self._rating(event.rating) if event.type == "rating" else None
-        if event.expires is not None:
+        if event.expires is not UNSET and event.expires is not None:
             event.expires = parse_time(event.expires, "expires")
         if event.placement is not None:
             event.placement = _optional(event.placement, "placement")
@@ -215,6 +224,8 @@ class EventDecoder:
             event.candidates = _texts(event.candidates, "candidates")
         if event.where:
             _check_where(event.where)
+        if event.where or event.attributes:
+            event.where, event.attributes = _storable(event.where), _storable(event.attributes)
         return event
 
     def _rating(self, value: Any) -> float:

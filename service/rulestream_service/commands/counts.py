@@ -18,7 +18,6 @@ def counts(files: tuple[Path, ...], settings: Settings) -> None:
     """Print the support counts as sorted JSON Lines."""
     from rulestream.runtime.local import LocalRuntime
     from rulestream.stages.count import count_lines
-
     from rulestream_service.files.history import History
     from rulestream_service.files.ordering import Row
 

@@ -16,7 +16,6 @@ from rulestream_service.options import with_settings
 def replay(files: tuple[Path, ...], out: BinaryIO, settings: Settings) -> None:
     """Run the engine over files, and write its answers as JSON Lines."""
     from rulestream.runtime.local import LocalRuntime
-
     from rulestream_service.files.history import History
     from rulestream_service.files.ordering import Row
 

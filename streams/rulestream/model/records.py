@@ -3,7 +3,8 @@
 from typing import Any
 
 import msgspec
-import numpy as np
+
+from rulestream.mining.observations import RATED as RATED
 
 ARTICLE = b"a"  # + item: an article's row, as in mining/support.py. Count writes it.
 LISTING = b"l"  # + item: a Listing. Count writes it.
@@ -12,12 +13,6 @@ PROFILE = b"p"  # + visitor: their attributes, as a map
 BASKET = b"b"  # + visitor + serial: a closed session's distinct item keys, each a little-endian u8
 WEIGHTS = b"w"  # the ranker's weights
 CLASSIFIER = b"c"  # the fitted classifier
-
-# A purchase is a like that nobody typed: `explicit` is 0 and `value` is the top of the scale.
-RATED = np.dtype(
-    [("item", "u8"), ("time", "f8"), ("value", "f4"), ("liked", "u1"), ("explicit", "u1"), ("taught", "u1")],
-    align=True,
-)
 
 
 class Listing(msgspec.Struct, array_like=True):

@@ -1,5 +1,6 @@
 """What a visitor is known by when a list is made, and what a source of evidence says in return."""
 
+import struct
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -14,6 +15,7 @@ QUERY = np.dtype(
     [
         ("visitor", "u8"),  # 0 for nobody
         ("target", "u8"),  # if set, this is a lesson: no list is wanted, and this item came next
+        ("chosen", "u8"),  # the item just clicked or liked, if that is the occasion
         ("now", "f8"),
         ("history", "i4"),  # clicks of earlier sessions, oldest first, which end where `clicks` start
         ("clicks", "i4"),  # this session, oldest first; on a close, the session that closed
@@ -29,6 +31,7 @@ QUERY = np.dtype(
         ("include_seen", "u1"),
     ]
 )
+PACK_QUERY = struct.Struct("=QQQd9ihB?")
 
 MAX_BODY = 7
 
@@ -46,8 +49,8 @@ EVIDENCE = np.dtype(
 
 class Queries(NamedTuple):
     asked: Array  # QUERY
-    clicks: Array  # mining.clicks.CLICK
-    ratings: Array  # model.records.RATED
+    clicks: Array  # mining.observations.CLICK
+    ratings: Array  # mining.observations.RATED
     keys: Array  # u8: the excluded and the allowed
 
 

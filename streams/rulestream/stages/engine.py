@@ -1,14 +1,23 @@
 """One process's share of the work: the model, Route, and the partitions of Visit and Count it owns."""
 
 from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
 
 from rulestream.events import Event
+from rulestream.formats import key_of, visitor_key
 from rulestream.model.model import Model
 from rulestream.ranking.recommender import Recommender
 from rulestream.settings import Settings
 from rulestream.stages.count import Count
+from rulestream.stages.messages import Routed
+from rulestream.stages.related import related_json
+from rulestream.stages.replies import Replies
+from rulestream.stages.requests import context_of
 from rulestream.stages.route import Route
-from rulestream.stages.stage import Stage
+from rulestream.stages.sessions import Session, Visitor
+from rulestream.stages.stage import Output, Stage
 from rulestream.stages.visit import Visit
 
 
@@ -18,13 +27,14 @@ class Engine:
         self.model = Model(settings)
         self.route = Route(settings, partitions)
         self.recommender = Recommender(settings, self.model)
+        self._replies = Replies(self.recommender)
         self.visits: dict[int, Visit] = {}
         self.counts: dict[int, Count] = {}
 
     def adopt(self, partition: int) -> dict[str, Stage]:
         """Start a partition's two stages afresh, to be restored by the caller."""
         self.visits[partition] = Visit(self.settings, self.recommender, partition, self.partitions)
-        self.counts[partition] = Count(self.settings, self.model, self.partitions)
+        self.counts[partition] = Count(self.settings, self.recommender, self.partitions)
         if partition == 0:
             self.recommender.lead(True)
         return {"visit": self.visits[partition], "count": self.counts[partition]}
@@ -34,10 +44,35 @@ class Engine:
         if partition == 0:
             self.recommender.lead(False)
 
-    def answer(self, requests: Sequence[Event], now: float) -> list[bytes]:
+    def answer(self, requests: Sequence[Event], now: float, out: Output | None = None) -> list[bytes]:
         """Answer requests at once, outside the log, as JSON.
 
         One whose visitor belongs to a partition that is not ours gets a `degraded` answer from the
         model alone; `route.partition_of` says whom to ask instead.
         """
-        raise NotImplementedError
+        out = out or Output()
+        first = len(out.answers)
+        for degraded, some in groupby(requests, self._is_foreign):
+            for event in some:
+                key, time = visitor_key(event.user, event.session), now if event.time is None else event.time
+                routed = Routed(0, key, time, now, event)
+                if visit := self.visits.get(key % self.partitions):
+                    self._replies.answer(routed, *visit.peek(routed, self._anonymous(event)))
+                else:
+                    self._replies.answer(routed, 0, context_of(routed, Visitor(None, []), b"", 0.0))
+            self._replies.flush(out, degraded)
+        return [answer for _, answer in out.answers[first:]]
+
+    def _is_foreign(self, request: Event) -> bool:
+        partition = self.route.partition_of(request)
+        return partition is not None and partition not in self.visits
+
+    def _anonymous(self, request: Event) -> Session | None:
+        if not (request.user and request.session):
+            return None
+        visit = self.visits.get(visitor_key(None, request.session) % self.partitions)
+        return visit and visit.anonymous(request.session)
+
+    def related(self, item: str, now: float) -> bytes:
+        """Return the JSON of an article's related articles."""
+        return related_json(item, self.recommender.related(np.array([key_of(item)], "u8"), now)[0])

@@ -1,0 +1,186 @@
+"""Incremental support counts: a row for each article, with a cell for each head seen beside it.
+
+The counts depend only on the order of the observations. In particular they do not depend on the
+order of a row's cells, which `mine` changes whenever the clock says so.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rulestream.compiled import Array, Row, inline, tight
+from rulestream.mining.observations import UNIT
+from rulestream.mining.rows import Rows, find, fits, header_type, insert, resize, room_for
+
+MAX_RULES = 128  # the best heads of a row, which the model gets
+TREND_SPANS = (1.0, 16.0, 256.0)  # trend is kept at these multiples of its half-life
+
+ARTICLE = header_type(
+    ("sessions", "u4"),
+    ("repeats", "u4"),  # sessions that came back to it
+    ("likes", "u4"),
+    ("dislikes", "u4"),
+    ("trend", "f4", (len(TREND_SPANS),)),  # decayed to the time `latest`
+    ("latest", "u4"),
+    ("born", "u4"),
+    ("changes", "u4"),  # observations since it was mined
+    ("since", "f8"),  # when the first of those came
+    ("touched", "i8"),  # the number of its last observation
+)
+
+RULE = np.dtype(
+    [
+        ("head", "u8"),
+        ("together", "u4"),  # sessions with both, near each other
+        ("follows", "u4"),  # those of them in which the head came later
+        ("liked", "u4"),  # users who like both
+        ("forward", "u4"),  # the head's weight over its distance, where it came later
+        ("backward", "u4"),  # and where it came earlier
+        ("credit", "u4"),  # taken over from the head it pushed out, and used only to choose the next to go
+    ]
+)
+
+
+class Limits(NamedTuple):
+    articles: int
+    heads: int
+    support: int
+    half_life: float  # seconds
+
+
+@inline
+def support_of(article: Row) -> int:
+    return int(article.sessions) + int(article.likes)
+
+
+@inline
+def strength(rule: Row) -> int:
+    return 2 * int(rule.forward) + int(rule.backward) + UNIT * (int(rule.together) + int(rule.liked))
+
+
+@inline
+def _plus(count: int, amount: int) -> int:
+    return min(max(int(count) + amount, 0), 0xFFFFFFFF)
+
+
+@inline
+def _add_own(article: Row, seen: Row, half_life: float) -> None:
+    if article.born == 0:
+        article.born = seen.time
+    article.sessions, article.repeats = (
+        _plus(article.sessions, seen.together),
+        _plus(article.repeats, seen.follows),
+    )
+    article.likes, article.dislikes = _plus(article.likes, seen.liked), _plus(article.dislikes, seen.disliked)
+    if seen.forward:
+        ahead = (float(seen.time) - float(article.latest)) / half_life
+        for n in range(len(TREND_SPANS)):
+            fade = 2.0 ** (-abs(ahead) / TREND_SPANS[n])
+            old, new = article.trend[n], seen.forward / UNIT
+            article.trend[n] = max(0.0, old * fade + new if ahead > 0 else old + new * fade)
+        article.latest = max(article.latest, seen.time)
+
+
+@tight
+def _halve(rows: Rows, article: Row) -> None:
+    """Let habits fade with evidence rather than with the calendar."""
+    article.sessions, article.repeats = article.sessions // 2, article.repeats // 2
+    article.likes, article.dislikes = article.likes // 2, article.dislikes // 2
+    kept = 0
+    for n in range(article.size):
+        rule = rows.cells[article.start + n]
+        rule.together, rule.follows, rule.liked = rule.together // 2, rule.follows // 2, rule.liked // 2
+        rule.forward, rule.backward, rule.credit = rule.forward // 2, rule.backward // 2, rule.credit // 2
+        if rule.together or rule.liked:
+            rows.cells[article.start + kept] = rule
+            kept += 1
+    article.size = kept
+
+
+@inline
+def _weakest(cells: Array, start: int, end: int) -> tuple[int, int]:
+    weakest, least = start, 1 << 62
+    for n in range(start, end):
+        worth = strength(cells[n]) + int(cells[n].credit)
+        if worth < least or (worth == least and cells[n].head < cells[weakest].head):
+            weakest, least = n, worth
+    return weakest, least
+
+
+@inline
+def _add_pair(rows: Rows, slot: int, seen: Row, most: int) -> None:
+    article, cells = rows.headers[slot], rows.cells
+    at, end = article.start, article.start + article.size
+    while at < end and cells[np.uint64(at)].head != seen.head:
+        at += 1
+    if at == end:
+        if seen.together <= 0 and seen.liked <= 0:
+            return  # it amends a rule that has been pushed out
+        credit = 0
+        if article.size < most:
+            resize(rows, slot, article.size + 1)
+            at = article.start + article.size - 1
+        else:
+            # Without the credit, newcomers to a full row would only ever replace each other.
+            at, credit = _weakest(cells, article.start, end)
+        rule = cells[at]
+        rule.head, rule.credit = seen.head, _plus(0, credit)
+        rule.together = rule.follows = rule.liked = rule.forward = rule.backward = 0
+    rule = cells[at]
+    rule.together, rule.follows = _plus(rule.together, seen.together), _plus(rule.follows, seen.follows)
+    rule.forward, rule.backward = _plus(rule.forward, seen.forward), _plus(rule.backward, seen.backward)
+    rule.liked = _plus(rule.liked, seen.liked)
+    if rule.together == 0 and rule.liked == 0:
+        article.size -= 1
+        cells[at] = cells[article.start + article.size]
+
+
+@tight
+def add(
+    rows: Rows, observed: Array, number: int, now: float, limits: Limits, woken: Array
+) -> tuple[int, int]:
+    """Add observations, numbered from `number`, until they end or there is no room.
+
+    Returns how many were added, and how many slots in `woken` are rows with their first change.
+    """
+    waking = 0
+    for n in range(len(observed)):
+        seen = observed[n]
+        slot = find(rows, seen.article)
+        if slot < 0:
+            if rows.tally[0].rows >= limits.articles or not fits(rows, 1, 1):
+                return n, waking
+            slot = insert(rows, seen.article)
+        article = rows.headers[slot]
+        if not fits(rows, 0, room_for(article.size + 1)):
+            return n, waking
+        if seen.head:
+            _add_pair(rows, slot, seen, limits.heads)
+        else:
+            if support_of(article) >= limits.support:
+                _halve(rows, article)
+            _add_own(article, seen, limits.half_life)
+        if article.changes == 0:
+            article.since, woken[waking] = now, slot
+            waking += 1
+        article.changes += 1
+        article.touched = number + n
+    return len(observed), waking
+
+
+@tight
+def mine(rows: Rows, slots: Array, spare: Array) -> None:
+    """Put each row's rules in order, best first. They seldom move far, so they are sorted by insertion."""
+    cells = rows.cells
+    for slot in slots:
+        article = rows.headers[slot]
+        article.changes = 0
+        for n in range(article.start + 1, article.start + article.size):
+            worth, head, at = strength(cells[n]), cells[n].head, n
+            while at > article.start and (strength(cells[at - 1]), cells[at - 1].head) < (worth, head):
+                at -= 1
+            if at < n:
+                spare[0] = cells[n]
+                for moved in range(n, at, -1):
+                    cells[moved] = cells[moved - 1]
+                cells[at] = spare[0]

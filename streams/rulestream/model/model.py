@@ -1,0 +1,48 @@
+"""The whole model, kept up to date from the records of the model topic."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from rulestream.formats import Record, hashed_id, payload
+from rulestream.model import records as kinds
+from rulestream.model.articles import Articles
+from rulestream.model.catalogue import Catalogue
+from rulestream.model.trending import Trending
+from rulestream.settings import Settings
+
+
+class Model:
+    def __init__(self, settings: Settings) -> None:
+        self.articles = Articles()
+        self.trending = Trending(self.articles, settings.trend_half_life * 3600)
+        self.catalogue = Catalogue()
+        self.profiles: dict[int, dict[str, Any]] = {}
+        self.weights: bytes | None = None
+        self._parts: dict[bytes, Callable[[Sequence[Record]], None]] = {
+            kinds.ARTICLE: lambda records: self.trending.note(self.articles.apply(records)),
+            kinds.LISTING: self.catalogue.apply,
+            kinds.PROFILE: self._apply_profiles,
+            kinds.WEIGHTS: self._apply_weights,
+        }
+
+    def apply(self, records: Sequence[Record]) -> None:
+        by_kind = defaultdict(list)
+        for record in records:
+            by_kind[record[0][:1]].append(record)
+        for kind, apply in self._parts.items():
+            if kind in by_kind:
+                apply(by_kind[kind])
+
+    def _apply_profiles(self, records: Sequence[Record]) -> None:
+        for key, value in records:
+            if value is None:
+                self.profiles.pop(hashed_id(key), None)
+            else:
+                self.profiles[hashed_id(key)] = msgspec.msgpack.decode(payload(value))
+
+    def _apply_weights(self, records: Sequence[Record]) -> None:
+        value = records[-1][1]
+        self.weights = value and payload(value)

@@ -1,0 +1,67 @@
+"""The articles that lists are filled up with: those in fashion, and those that are brand new."""
+
+import numpy as np
+
+from rulestream.compiled import Array, Row, inline, tight
+from rulestream.mining.rows import Rows, find
+from rulestream.mining.support import TREND_SPANS, support_of
+from rulestream.model.articles import Articles
+
+TRENDING, NEWEST = 512, 32
+NEW_BELOW = 5  # an article is new until it has this much support
+
+
+@inline
+def trend_of(article: Row, now: float, half_life: float) -> float:
+    """Recent weight first; older weight and plain support settle ties, and dislikes count against."""
+    age = max(0.0, now - article.latest) / half_life
+    trend = 1e-6 * (1 + support_of(article))
+    for n in range(len(TREND_SPANS)):
+        trend += article.trend[n] * 2.0 ** (-age / TREND_SPANS[n]) / TREND_SPANS[n]
+    return float(trend * (support_of(article) + 1) / (support_of(article) + 1 + article.dislikes))
+
+
+@tight
+def _rate(rows: Rows, keys: Array, now: float, half_life: float, trend: Array, birth: Array) -> None:
+    for n in range(len(keys)):
+        slot = find(rows, keys[n])
+        if slot >= 0:
+            article = rows.headers[slot]
+            trend[n] = trend_of(article, now, half_life)
+            if support_of(article) < NEW_BELOW and not article.dislikes:
+                birth[n] = article.born + 1
+
+
+def _best(keys: Array, worth: Array, count: int) -> Array:
+    order = np.argsort(-worth, kind="stable")[:count]
+    return keys[order[worth[order] > 0]]
+
+
+class Trending:
+    """Only an article that has changed can join the leaders, so no others are looked at."""
+
+    def __init__(self, articles: Articles, half_life: float) -> None:
+        self._articles, self._half_life = articles, half_life
+        self._changed: list[Array] = []
+        self._waiting, self._sorted_at = 0, 0.0
+        self._leaders = self._newest = np.zeros(0, "u8")
+
+    def note(self, headers: Array) -> None:
+        self._changed.append(headers["key"].copy())
+        self._waiting += len(headers) + 64
+        if self._waiting > 200_000:  # nobody is asking
+            self._sort(float(np.median(headers["latest"])) if len(headers) else self._sorted_at)
+
+    def at(self, now: float) -> tuple[Array, Array]:
+        """Return the keys of the trending articles and of the newest, both best first."""
+        if self._changed or abs(now - self._sorted_at) > self._half_life / 8:
+            self._sort(now)
+        return self._leaders, self._newest
+
+    def _sort(self, now: float) -> None:
+        keys = np.sort(np.concatenate([self._leaders, self._newest, *self._changed]))
+        keys = keys[keys != np.append(keys[1:], np.uint64(0))]
+        trend, birth = np.zeros((2, len(keys)))
+        _rate(self._articles.rows, keys, now, self._half_life, trend, birth)
+        self._leaders, self._newest = _best(keys, trend, TRENDING), _best(keys, birth, NEWEST)
+        self._changed, self._waiting, self._sorted_at = [], 0, now

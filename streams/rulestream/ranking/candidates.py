@@ -1,0 +1,249 @@
+"""Gathering candidates for one query from the article rules, and summing the evidence for each."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rulestream.compiled import Array, Row, inline, tight
+from rulestream.mining.observations import UNIT
+from rulestream.mining.rows import find
+from rulestream.mining.support import MAX_RULES, support_of
+from rulestream.ranking.queries import ON_RATING, Queries
+from rulestream.ranking.select import offer
+from rulestream.ranking.view import View
+
+RECENT_CLICKS, RECENT_BASKET, RECENT_LIKES = 10, 32, 20  # the bodies of the rules that fire
+BACKGROUND, BACKGROUND_RULES = 10, 32  # further bodies from earlier sessions, likes and dislikes
+HOP_SEEDS, HOP_RULES = 10, 48
+TRENDING = 60  # candidates for a visitor who is not in a session
+MAX_CANDIDATES, BUCKETS = 8192, 16384
+SMOOTHING = 3  # added to a body's support, so that a rule seen once is not certain
+
+f4 = np.float32
+
+# The strongest evidence for a candidate is a rule (from a recent body, or from another candidate),
+# the visitor's own click on it, or a row of the other methods' evidence.
+BY_NOTHING, BY_CLICKED, BY_LIKED, BY_HOP, BY_REVISIT, BY_METHOD = range(6)
+
+SUMS = (
+    "last_forward",  # confidences of the rule from the latest body
+    "last_backward",
+    "last_together",
+    "forward",  # and summed over the recent bodies, the older counting less
+    "backward",
+    "together",
+    "cosine",
+    "fired",
+    "hop",
+    "background",
+    "disliked",
+    "recency",  # of the visitor's own click on it in this session
+    "clicks",
+    "earlier",  # and in an earlier one
+)
+CANDIDATE = np.dtype(
+    [
+        ("key", "u8"),
+        *((name, "f4") for name in SUMS),
+        ("claim", "f4"),
+        ("by", "i4"),
+        ("body", "i4"),
+        ("bucket", "i4"),
+        ("at", "i8"),
+    ]
+)
+
+
+class Pool(NamedTuple):
+    found: Array  # CANDIDATE; the first is a blank that soaks up evidence once the pool is full
+    worth: Array  # a fixed sum of the evidence, for the first cut
+    buckets: Array
+    size: Array
+    values: Array  # scratch for `offer`
+    ids: Array
+
+
+def empty_pool() -> Pool:
+    found, worth = np.zeros(MAX_CANDIDATES, CANDIDATE), np.zeros(MAX_CANDIDATES, "f4")
+    return Pool(found, worth, np.zeros(BUCKETS, "u2"), np.ones(1, "i8"), np.zeros(256), np.zeros(256, "i8"))
+
+
+@inline
+def _bucket(pool: Pool, key: int) -> int:
+    at = np.uint64(key) >> np.uint64(50)
+    while pool.buckets[at] and pool.found[pool.buckets[at]].key != key:
+        at = (at + np.uint64(1)) & np.uint64(BUCKETS - 1)
+    return at  # type: ignore[return-value]
+
+
+@inline
+def place_of(pool: Pool, key: int) -> int:
+    """Return the candidate's place, or 0."""
+    return pool.buckets[_bucket(pool, key)]  # type: ignore[no-any-return]
+
+
+@inline
+def enter(pool: Pool, key: int) -> int:
+    bucket = _bucket(pool, key)
+    if pool.buckets[bucket] == 0 and pool.size[0] < MAX_CANDIDATES:
+        at = np.uint64(pool.size[0])
+        pool.size[0] += 1
+        new = pool.found[at]
+        new.key, new.bucket, new.by, pool.buckets[bucket], pool.worth[at] = key, bucket, BY_NOTHING, at, 0
+        new.last_forward = new.last_backward = new.last_together = new.forward = new.backward = 0
+        new.together = new.cosine = new.fired = new.hop = new.background = new.disliked = 0
+        new.recency = new.clicks = new.earlier = new.claim = 0
+    return pool.buckets[bucket]  # type: ignore[no-any-return]
+
+
+@inline
+def argue(candidate: Row, claim: float, by: int, body: int, at: int) -> None:
+    if claim > candidate.claim:
+        candidate.claim, candidate.by, candidate.body, candidate.at = claim, by, body, at
+
+
+@tight
+def _fire(view: View, pool: Pool, key: int, back: int, by: int) -> None:
+    """Fire the rules of a recent body, which is `back` steps from the latest."""
+    slot = find(view.articles, key)
+    if slot < 0:
+        return
+    body = view.articles.headers[slot]
+    weight = f4(1 / (1 + back * (0.6 if by == BY_CLICKED else 0.15)))
+    share, latest = f4(weight / (support_of(body) + SMOOTHING)), f4(back == 0)
+    root = f4(weight / np.sqrt(support_of(body) + 1))
+    for n in range(body.start, body.start + min(body.size, MAX_RULES)):
+        rule = view.articles.cells[np.uint64(n)]
+        at = enter(pool, rule.head)
+        found, both = pool.found[at], f4(rule.together) + f4(rule.liked)
+        forward, backward = f4(rule.forward) * share / f4(UNIT), f4(rule.backward) * share / f4(UNIT)
+        found.last_forward += latest * forward
+        found.last_backward += latest * backward
+        found.last_together += latest * both * share
+        found.forward += forward
+        found.backward += backward
+        found.together += both * share
+        found.cosine += both * root
+        found.fired += weight
+        pool.worth[at] += forward + f4(0.5) * (backward + both * share)
+        argue(found, both * share, by, slot, n)
+
+
+@tight
+def _spread(view: View, pool: Pool, key: int, weight: float, by: int) -> None:
+    """Fire the best rules of a body from the background, or of another candidate."""
+    slot = find(view.articles, key)
+    if slot < 0:
+        return
+    body = view.articles.headers[slot]
+    share = f4(weight / (support_of(body) + SMOOTHING))
+    for n in range(body.start, body.start + min(body.size, HOP_RULES if by == BY_HOP else BACKGROUND_RULES)):
+        rule = view.articles.cells[np.uint64(n)]
+        both = (f4(rule.together) + f4(rule.liked)) * share
+        amount = both + (f4(rule.forward) + f4(rule.backward)) * share / f4(UNIT)
+        if by == BY_NOTHING:
+            pool.found[place_of(pool, rule.head)].disliked += amount
+            continue
+        at = enter(pool, rule.head)
+        if by == BY_HOP:
+            pool.found[at].hop += amount
+        else:
+            pool.found[at].background += amount
+        pool.worth[at] += amount if by == BY_HOP else f4(0.2) * amount
+        # A rule about what the visitor did explains more than one about another candidate.
+        argue(pool.found[at], both * f4(1e-6 if by == BY_HOP else 0.2), by, slot, n)
+
+
+@inline
+def in_session(query: Row) -> bool:
+    return bool(query.clicks < query.clicks_end and query.occasion != ON_RATING)
+
+
+@tight
+def _from_session(view: View, pool: Pool, clicks: Array, start: int, end: int) -> None:
+    basket, back = clicks[end - 1].basket, 0
+    for n in range(end - 1, max(start, end - RECENT_BASKET) - 1, -1):
+        back += n < end - 1 and not (basket and clicks[n].basket == basket)
+        if back and n < end - RECENT_CLICKS:
+            break
+        at = enter(pool, clicks[n].item)
+        found = pool.found[at]
+        found.clicks += 1
+        if found.clicks == 1:
+            found.recency = 1 / (1 + back)
+            pool.worth[at] += found.recency
+            argue(found, f4(0.1) * found.recency, BY_REVISIT, 0, 0)
+            _fire(view, pool, clicks[n].item, back, BY_CLICKED)
+
+
+@tight
+def _from_history(view: View, pool: Pool, clicks: Array, start: int, end: int) -> None:
+    for n in range(end - 1, max(start, end - BACKGROUND) - 1, -1):
+        at, weight = enter(pool, clicks[n].item), 1 / (1 + 0.3 * (end - 1 - n))
+        if pool.found[at].earlier == 0:
+            pool.found[at].earlier = weight
+            pool.worth[at] += 0.1 * weight
+            argue(pool.found[at], f4(0.01), BY_REVISIT, 0, 0)
+            _spread(view, pool, clicks[n].item, weight, BY_CLICKED)
+
+
+@tight
+def _from_ratings(view: View, pool: Pool, ratings: Array, query: Row) -> None:
+    likes, most = 0, BACKGROUND if in_session(query) else RECENT_LIKES
+    for n in range(query.ratings_end - 1, query.ratings - 1, -1):
+        if ratings[n].liked:
+            if in_session(query):
+                _spread(view, pool, ratings[n].item, 1 / (1 + 0.3 * likes), BY_LIKED)
+            else:
+                _fire(view, pool, ratings[n].item, likes, BY_LIKED)
+            likes += 1
+            if likes == most:
+                break
+    for n in range(max(query.ratings, query.ratings_end - BACKGROUND), query.ratings_end):
+        if not ratings[n].liked:
+            _spread(view, pool, ratings[n].item, 1.0, BY_NOTHING)
+
+
+@tight
+def _second_hop(view: View, pool: Pool) -> None:
+    seeds, total = 0, 0.0
+    for at in range(1, pool.size[0]):
+        seeds = offer(pool.values, pool.ids, seeds, HOP_SEEDS, pool.worth[at], at)
+    for n in range(seeds):
+        total += pool.values[n]
+    for n in range(seeds):
+        _spread(view, pool, pool.found[pool.ids[n]].key, pool.values[n] / total, BY_HOP)
+
+
+@tight
+def gather(
+    view: View, queries: Queries, query: Row, evidence: Array, start: int, end: int, pool: Pool
+) -> None:
+    """Fill the pool afresh. The span of `evidence` is what the other methods found for this query."""
+    for at in range(1, pool.size[0]):
+        pool.buckets[pool.found[at].bucket] = 0
+    pool.size[0] = 1
+    if view.options.sequence:
+        if in_session(query):
+            _from_session(view, pool, queries.clicks, query.clicks, query.clicks_end)
+        _from_history(
+            view, pool, queries.clicks, query.history, query.clicks if in_session(query) else query.clicks_end
+        )
+    if view.options.likes:
+        _from_ratings(view, pool, queries.ratings, query)
+    if view.options.second_hop:
+        _second_hop(view, pool)
+    for n in range(start, end):
+        found, at = evidence[n], enter(pool, evidence[n].article)
+        pool.worth[at] += found.strength
+        argue(
+            pool.found[at],
+            f4(1e-5 + found.confidence * found.support / (found.support + SMOOTHING)),
+            BY_METHOD,
+            0,
+            n,
+        )
+    if pool.size[0] > 1 and not in_session(query):
+        for n in range(min(TRENDING, len(view.trending))):
+            pool.worth[enter(pool, view.trending[n])] += 3 / (n + 6)
+    pool.worth[0] = 0

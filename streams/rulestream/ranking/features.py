@@ -1,0 +1,164 @@
+"""The numbers that the ranker sees for each candidate, laid out a feature at a time for SIMD."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rulestream.compiled import Array, Row, inline, tight
+from rulestream.mining.rows import find
+from rulestream.mining.support import TREND_SPANS, support_of
+from rulestream.ranking.candidates import Pool, in_session, place_of
+from rulestream.ranking.queries import Queries
+from rulestream.ranking.select import log2
+from rulestream.ranking.view import View
+
+WIDTH = 256  # the most candidates that reach the ranker
+METHOD_COUNT = 8
+
+f4 = np.float32
+
+# Those before FIRED are sums of confidences, which the ranker sees on a log scale.
+(
+    LAST_FORWARD,
+    LAST_BACKWARD,
+    LAST_TOGETHER,
+    FORWARD,
+    BACKWARD,
+    TOGETHER,
+    COSINE,
+    HOP,
+    BACKGROUND,
+    DISLIKED,
+    *METHODS,
+    FIRED,
+    CLICKS,
+    SUPPORT,
+    TREND,
+    TREND_LONGER,
+    TREND_LONGEST,
+    STALENESS,
+    RECENCY,
+    IS_LATEST,
+    REPEAT_RATE,
+    EARLIER,
+    DISLIKE_RATE,
+    LENGTH,
+    BODY_SUPPORT,
+    FEATURES,
+) = range(25 + METHOD_COUNT)
+FIRST_METHOD = METHODS[0]
+
+# The linear weights that a new site starts with.
+PRIOR = {
+    LAST_FORWARD: 0.5,
+    FORWARD: 0.7,
+    BACKWARD: 0.2,
+    TOGETHER: 0.4,
+    COSINE: 0.4,
+    HOP: 0.6,
+    BACKGROUND: 0.5,
+    DISLIKED: -0.3,
+    **dict.fromkeys(METHODS, 0.4),
+    FIRED: 0.5,
+    TREND: 0.1,
+    TREND_LONGER: 0.1,
+    RECENCY: 1.0,
+    DISLIKE_RATE: -1.0,
+}
+
+
+class Shortlist(NamedTuple):
+    places: Array  # in the pool
+    slots: Array  # in the model
+    columns: Array  # for each place in the pool, where it is here, if it is
+    features: Array  # flat: feature f of candidate n is at f * WIDTH + n
+    tally: Array  # scratch for `cut`
+
+
+def empty_shortlist(pool: Pool) -> Shortlist:
+    places, slots, tally = np.zeros(WIDTH + 1, "i8"), np.zeros(WIDTH, "i8"), np.zeros(512, "i4")
+    return Shortlist(places, slots, np.zeros(len(pool.found), "u1"), np.zeros(FEATURES * WIDTH, "f4"), tally)
+
+
+@inline
+def _copy(x: Array, n: int, found: Row, article: Row, age: float) -> None:
+    support = f4(support_of(article))
+    x[LAST_FORWARD * WIDTH + n], x[FORWARD * WIDTH + n] = found.last_forward, found.forward
+    x[LAST_BACKWARD * WIDTH + n], x[BACKWARD * WIDTH + n] = found.last_backward, found.backward
+    x[LAST_TOGETHER * WIDTH + n], x[TOGETHER * WIDTH + n] = found.last_together, found.together
+    x[COSINE * WIDTH + n] = found.cosine / np.sqrt(support + f4(1))
+    x[HOP * WIDTH + n], x[BACKGROUND * WIDTH + n] = found.hop, found.background
+    x[DISLIKED * WIDTH + n], x[FIRED * WIDTH + n] = found.disliked, found.fired
+    x[CLICKS * WIDTH + n], x[RECENCY * WIDTH + n] = found.clicks, found.recency
+    x[IS_LATEST * WIDTH + n], x[EARLIER * WIDTH + n] = found.recency == 1, found.earlier
+    x[REPEAT_RATE * WIDTH + n] = f4(found.clicks > 0) * f4(3) * f4(article.repeats) / (support + f4(3))
+    x[DISLIKE_RATE * WIDTH + n] = f4(article.dislikes) / (support + f4(article.dislikes) + f4(2))
+    x[SUPPORT * WIDTH + n], x[STALENESS * WIDTH + n] = support, age
+    for span in range(len(TREND_SPANS)):
+        x[(TREND + span) * WIDTH + n] = article.trend[span]
+
+
+@inline
+def _compress(x: Array, feature: int, size: int, gain: float, scale: float) -> None:
+    for n in range(size):
+        at = np.uint64(feature * WIDTH + n)
+        x[at] = log2(f4(1) + x[at] * f4(gain)) * f4(scale)
+
+
+@inline
+def _fade(x: Array, span: int, size: int) -> None:
+    for n in range(size):
+        at, age = np.uint64((TREND + span) * WIDTH + n), x[np.uint64(STALENESS * WIDTH + n)]
+        x[at] = max(log2(x[at]) - age / f4(TREND_SPANS[span]), f4(-3)) * f4(0.25)
+
+
+@inline
+def _context(view: View, queries: Queries, query: Row) -> tuple[int, int]:
+    """How much the visitor has done, and the support of the last thing."""
+    if in_session(query):
+        length, slot = (
+            query.clicks_end - query.clicks,
+            find(view.articles, queries.clicks[query.clicks_end - 1].item),
+        )
+    elif query.ratings < query.ratings_end:
+        length, slot = (
+            query.ratings_end - query.ratings,
+            find(view.articles, queries.ratings[query.ratings_end - 1].item),
+        )
+    else:
+        length, slot = 0, -1
+    return length, support_of(view.articles.headers[slot]) if slot >= 0 else 0
+
+
+@tight
+def describe(view: View, queries: Queries, query: Row, pool: Pool, short: Shortlist, size: int) -> None:
+    """Write every feature of the shortlist, those of the other methods as zero."""
+    x = short.features
+    for n in range(size):
+        article = view.articles.headers[np.uint64(short.slots[n])]
+        age = max(0.0, query.now - article.latest) / view.options.half_life
+        _copy(x, np.int64(np.uint8(n)), pool.found[np.uint64(short.places[n])], article, age)
+        short.columns[short.places[n]] = n
+    for feature in range(FIRST_METHOD):
+        _compress(x, feature, size, 200, 0.28)
+    _compress(x, FIRED, size, 1, 0.7)
+    _compress(x, CLICKS, size, 1, 0.7)
+    _compress(x, SUPPORT, size, 1, 0.2)
+    for span in range(len(TREND_SPANS)):
+        _fade(x, span, size)
+    _compress(x, STALENESS, size, 64, 0.1)
+    length, support = _context(view, queries, query)
+    for n in range(size):
+        x[np.uint64(LENGTH * WIDTH + n)] = log2(1 + length) * f4(0.3)
+        x[np.uint64(BODY_SUPPORT * WIDTH + n)] = log2(1 + support) * f4(0.2)
+    for feature in range(FIRST_METHOD, FIRST_METHOD + METHOD_COUNT):
+        for n in range(size):
+            x[np.uint64(feature * WIDTH + n)] = 0
+
+
+@inline
+def describe_method(pool: Pool, short: Shortlist, size: int, method: int, evidence: Row) -> None:
+    place = place_of(pool, evidence.article)
+    n = short.columns[place]
+    if n < size and short.places[n] == place:
+        short.features[(FIRST_METHOD + method) * WIDTH + n] = log2(1 + 50 * evidence.strength) * f4(0.35)

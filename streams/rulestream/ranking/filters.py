@@ -1,0 +1,137 @@
+"""What a query may not be shown, and filling a short list with what it may."""
+
+import numpy as np
+
+from rulestream.compiled import Array, Row, inline, tight
+from rulestream.mining.rows import find
+from rulestream.model.trending import trend_of
+from rulestream.ranking import picks
+from rulestream.ranking.candidates import Pool, place_of
+from rulestream.ranking.features import Shortlist
+from rulestream.ranking.queries import Queries
+from rulestream.ranking.select import cut, offer
+from rulestream.ranking.view import View, on_offer
+
+SHORTLIST = 128  # candidates that the ranker scores, unless the list is longer
+NEW_EVERY, NEW_FROM_TOP = 16, 10  # one list in so many, if it is this long, ends with a new article
+
+
+@inline
+def _allowed(queries: Queries, query: Row, key: int) -> bool:
+    if query.allowed < 0:
+        return True
+    low, high = query.allowed, query.allowed_end
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if queries.keys[middle] < key else (low, middle)
+    return bool(low < query.allowed_end and queries.keys[low] == key)
+
+
+@inline
+def _slot_if_offered(view: View, key: int, now: float) -> int:
+    return find(view.articles, key) if on_offer(view.listed, view.options.catalogue_only, key, now) else -1
+
+
+@inline
+def _left_out_count(query: Row) -> int:
+    seen = 0 if query.include_seen else query.clicks_end - query.clicks + query.ratings_end - query.ratings
+    return int(query.excluded_end - query.excluded + seen)
+
+
+@inline
+def _left_out(queries: Queries, query: Row, n: int) -> int:
+    """The nth of what was excluded, clicked or rated. A purchase alone leaves nothing out."""
+    if n < query.excluded_end - query.excluded:
+        return queries.keys[query.excluded + n]  # type: ignore[no-any-return]
+    n -= query.excluded_end - query.excluded
+    if n < query.clicks_end - query.clicks:
+        return queries.clicks[query.clicks + n].item  # type: ignore[no-any-return]
+    rated = queries.ratings[query.ratings + n - (query.clicks_end - query.clicks)]
+    return rated.item if rated.explicit else np.uint64(0)  # type: ignore[no-any-return]
+
+
+@tight
+def shortlist(view: View, queries: Queries, query: Row, pool: Pool, short: Shortlist) -> int:
+    """Keep the most promising of the candidates that may be shown, and return how many."""
+    for n in range(_left_out_count(query)):
+        pool.worth[place_of(pool, _left_out(queries, query, n))] = 0
+    if query.allowed >= 0:
+        for at in range(1, pool.size[0]):
+            pool.worth[at] *= _allowed(queries, query, pool.found[at].key)
+    most = max(SHORTLIST, query.top)
+    while True:
+        # Looking an article up is slow, so that is done after the cut, which is made again if many fail.
+        count, size = cut(pool.worth, pool.size[0], most, short.tally, short.places), 0
+        for n in range(count):
+            at = short.places[n]
+            short.places[size], short.slots[size] = at, _slot_if_offered(view, pool.found[at].key, query.now)
+            if short.slots[size] >= 0:
+                size += 1
+            else:
+                pool.worth[at] = 0
+        if count < most or size >= max(query.top, most // 2):
+            return size
+
+
+@tight
+def bar(
+    view: View, queries: Queries, query: Row, entries: Array, start: int, size: int, barred: Array
+) -> None:
+    """Mark the slots of what is left out or in the list already. The last of `barred` is today's mark."""
+    barred[-1] += 1
+    count = _left_out_count(query)
+    for n in range(count + size):
+        key = _left_out(queries, query, n) if n < count else entries[start + n - count].article
+        barred[find(view.articles, key)] = barred[-1]
+
+
+@inline
+def _open_slot(view: View, key: int, now: float, barred: Array) -> int:
+    slot = _slot_if_offered(view, key, now)
+    return -1 if barred[slot] == barred[-1] else slot
+
+
+@tight
+def trending(view: View, queries: Queries, query: Row, wanted: int, barred: Array, pool: Pool) -> int:
+    """After `bar`, leave the best open slots in `pool.ids` and their trends in `pool.values`."""
+    count, half_life = 0, view.options.half_life
+    for key in view.trending:
+        slot = _open_slot(view, key, query.now, barred) if _allowed(queries, query, key) else -1
+        if slot >= 0:
+            trend = trend_of(view.articles.headers[slot], query.now, half_life)
+            count = offer(pool.values, pool.ids, count, wanted, trend, slot)
+            if count == wanted:
+                return count
+    count, everything = 0, query.allowed < 0
+    for n in range(view.articles.tally[0].slots if everything else query.allowed_end - query.allowed):
+        key = view.articles.headers[n].key if everything else queries.keys[query.allowed + n]
+        slot = _open_slot(view, key, query.now, barred)
+        if slot >= 0:
+            trend = trend_of(view.articles.headers[slot], query.now, half_life)
+            count = offer(pool.values, pool.ids, count, wanted, trend, slot)
+    return count
+
+
+@inline
+def _draw(query: Row) -> int:
+    return int((query.visitor ^ query.chosen) >> np.uint64(40)) + int(query.now)
+
+
+@inline
+def explores(view: View, query: Row) -> bool:
+    """In a small catalogue, a new article is seen soon enough without help."""
+    large = view.articles.tally[0].rows >= 5 * query.top
+    return bool(query.top >= NEW_FROM_TOP and query.allowed < 0 and large and _draw(query) % NEW_EVERY == 0)
+
+
+@tight
+def give_a_chance(view: View, query: Row, barred: Array, pick: Row) -> None:
+    """After `bar`, put a brand-new article in this entry's place."""
+    for n in range(len(view.newest)):
+        slot = _open_slot(
+            view, view.newest[(_draw(query) // NEW_EVERY + n) % len(view.newest)], query.now, barred
+        )
+        if slot >= 0:
+            pick.article = view.articles.headers[slot].key
+            picks.by_itself(pick, view.articles.headers[slot], picks.NEW)
+            return

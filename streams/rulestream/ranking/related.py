@@ -1,0 +1,30 @@
+"""An article's related articles: its best rules whose heads may be recommended."""
+
+from rulestream.compiled import Array, tight
+from rulestream.mining.observations import UNIT
+from rulestream.mining.rows import find
+from rulestream.mining.support import strength, support_of
+from rulestream.ranking.lists import Lists
+from rulestream.ranking.picks import by_rule
+from rulestream.ranking.view import View, on_offer
+
+
+@tight
+def list_related(view: View, keys: Array, top: int, now: float, lists: Lists) -> None:
+    articles, written = view.articles, 0
+    for number in range(len(keys)):
+        slot, full = find(articles, keys[number]), written + top
+        body = articles.headers[max(slot, 0)]
+        for n in range(body.size if slot >= 0 else 0):
+            rule = articles.cells[body.start + n]
+            if (
+                on_offer(view.listed, view.options.catalogue_only, rule.head, now)
+                and find(articles, rule.head) >= 0
+            ):
+                pick = lists.entries[written]
+                pick.article, pick.score = rule.head, strength(rule) / (3 * UNIT * (support_of(body) + 1))
+                by_rule(pick, body, rule, rule.liked > rule.together)
+                written += 1
+                if written == full:
+                    break
+        lists.ends[number] = written

@@ -1,0 +1,159 @@
+"""The stages in one process, with lists in place of topics."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+import msgspec
+
+from rulestream.formats import Record
+from rulestream.runtime.clock import StreamClock
+from rulestream.settings import Settings
+from rulestream.stages.engine import Engine
+from rulestream.stages.route import Accepted
+from rulestream.stages.stage import Incoming, Output
+
+LARGEST_BATCH = 512
+BATCH_SHARE = 1 / 200  # of the events so far, so that a short history is learned click by click
+
+
+class Line(NamedTuple):
+    """An event that did not come from Kafka."""
+
+    offset: int
+    timestamp: float  # Unix milliseconds
+    value: bytes | None
+    headers: Sequence[tuple[str, bytes]] = ()
+
+
+class LocalRuntime:
+    def __init__(self, settings: Settings, partitions: int = 1) -> None:
+        self.engine = Engine(settings, partitions)
+        self.stages = [self.engine.adopt(partition) for partition in range(partitions)]
+        self.model_changes: dict[bytes, bytes | None] | None = None  # give it a dict to collect them in
+        self._clock = StreamClock()
+        self._tables: list[dict[str, dict[bytes, bytes]]] = [{"visit": {}, "count": {}} for _ in self.stages]
+        self._events = self._fed = 0
+
+    def replay(self, records: Iterable[Incoming], source: str = "file") -> Iterator[Output]:
+        """Run a history, with its own event times as the clock. The same history gives the same output."""
+        records = iter(records)
+        while some := list(islice(records, LARGEST_BATCH)):
+            out = Output()
+            accepted = self.engine.route.accept(source, some, None, math.inf, out)
+            for _, _, routed in accepted:
+                routed.arrival = self._clock.advance(routed.visitor, routed.time)
+            for batch in self._batches(accepted):
+                self._run(batch, out)
+            yield out
+
+    def _batches(self, accepted: list[Accepted]) -> Iterator[list[Accepted]]:
+        """A batch's lists come from the model as it was before the batch."""
+        batch: list[Accepted] = []
+        taught = listed = False
+        for one in accepted:
+            event = one.routed.event
+            # A request sees all before it, and every list sees the catalogue as it stands.
+            stale = taught if event.type == "request" else listed and event.type not in ("item", "profile")
+            if batch and (stale or len(batch) > self._events * BATCH_SHARE):
+                yield batch
+                batch, taught, listed = [], False, False
+            batch.append(one)
+            self._events += event.type != "request"
+            listed = listed or event.type in ("item", "profile", "forget")
+            taught = taught or listed or (event.type != "request" and event.learn is not False)
+        if batch:
+            yield batch
+
+    def feed(self, values: Iterable[bytes], now: float | None = None) -> Output:
+        """Run live events that arrive together. With none, it only closes idle sessions."""
+        now, out = time.time() if now is None else now, Output()
+        lines = [Line(self._fed + n, now * 1000, value) for n, value in enumerate(values)]
+        self._fed += len(lines)
+        accepted = self.engine.route.accept("live", lines, None, now, out)
+        self._settle(now, out)
+        for batch in self._batches(accepted):
+            self._run(batch, out)
+        return out
+
+    def _run(self, batch: list[Accepted], out: Output) -> None:
+        self._settle(batch[0].routed.arrival, out)  # sessions that went idle before these events
+        self.engine.route.dispatch(batch, out)
+        self._settle(batch[0].routed.arrival, out)
+
+    def _settle(self, now: float, out: Output) -> None:
+        """Deliver records until no stage has more to say."""
+        while True:
+            self._deliver("visit", out.visit, out)
+            for visit in self.engine.visits.values():
+                visit.tick(now, 1.0, out)
+            if not out.visit:
+                break
+        if out.count:
+            self._deliver("count", out.count, out)
+            for count in self.engine.counts.values():
+                count.mine_all(out)
+        while out.jobs:
+            out.model += out.jobs.pop()()
+        self._publish(out)
+
+    def _deliver(self, stage: str, records: list[tuple[int, bytes]], out: Output) -> None:
+        by_partition: dict[int, list[bytes]] = {}
+        for partition, value in records:
+            by_partition.setdefault(partition, []).append(value)
+        records.clear()
+        for partition, values in by_partition.items():
+            self.stages[partition][stage].process(values, out)
+
+    def _publish(self, out: Output) -> None:
+        if out.model:
+            self.engine.model.apply(out.model)
+            if self.model_changes is not None:
+                self.model_changes.update(out.model)
+        out.model.clear()
+        out.changed_since.clear()
+
+    def changes(self, partition: int, stage: str) -> list[Record]:
+        """Return a table's changes since the last call, for a caller who makes them durable."""
+        rows = self.stages[partition][stage].changes(out := Output())
+        self._publish(out)
+        return rows
+
+    def rows(self, stage: str) -> Iterator[tuple[bytes, bytes]]:
+        """Yield the rows of every partition of a table. It is for those who never call `changes`."""
+        for partition, tables in enumerate(self._tables):
+            apply_changes(tables[stage], self.changes(partition, stage))
+            yield from tables[stage].items()
+
+
+def apply_changes(table: dict[bytes, bytes], changes: Iterable[Record]) -> None:
+    for key, value in changes:
+        if value is None:
+            table.pop(key, None)
+        else:
+            table[key] = value
+
+
+def warm_up() -> None:
+    """Compile or load every kernel, by running a little of everything."""
+    events: list[dict[str, object]] = []
+    for user in "abcdef":
+        events.append({"type": "item", "item": user, "attributes": {"kind": user < "d"}})
+        events.append({"type": "profile", "user": user, "attributes": {"kind": user < "d"}})
+        events += [{"type": "click", "user": user, "item": item} for item in "abc"]
+        events += [
+            {"type": "rating", "user": user, "item": item, "rating": 1 + 4 * (item != user)}
+            for item in "abcde"
+        ]
+        events.append({"type": "session_close", "user": user})
+    events += [
+        {"type": "request", "user": "a", "predict": True, "include_seen": True},
+        {"type": "forget", "user": "a"},
+    ]
+    runtime = LocalRuntime(Settings(max_articles=5, recent_sessions=3))
+    runtime.feed(map(msgspec.json.encode, events))
+    runtime.engine.related("a", 0.0)
+    deque(runtime.rows("count"), 0)

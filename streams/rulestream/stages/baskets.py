@@ -1,0 +1,44 @@
+"""This partition's share of the window of closed sessions that rule families are mined from."""
+
+import struct
+
+from xxhash import xxh3_64_intdigest
+
+from rulestream.formats import VERSION, hashed_id, stored_key
+from rulestream.mining.observations import PACK_CLICK
+from rulestream.model.records import BASKET
+from rulestream.stages.sessions import Session
+from rulestream.stages.stage import Output
+from rulestream.stages.table import Table
+
+LONGEST = 32
+
+
+class Baskets:
+    def __init__(self, cap: int) -> None:
+        self.table = Table(b"b", cap)  # a row is its model record's key, then the items
+
+    def add(self, visitor: int, session: Session, out: Output) -> None:
+        """A session that is closed again, after late clicks, replaces its earlier self."""
+        taught = [item for item, _, _, taught in PACK_CLICK.iter_unpack(session.clicks) if taught]
+        items = list(dict.fromkeys(taught))[-LONGEST:]
+        if len(items) < 2:
+            return
+        serial = xxh3_64_intdigest(repr((visitor, session.name, session.number)).encode())
+        key, value = (
+            stored_key(BASKET, visitor) + serial.to_bytes(8, "little"),
+            struct.pack(f"<{len(items)}Q", *items),
+        )
+        out.model.append((key, VERSION + value))
+        if evicted := self.table.put(serial, key + value):
+            out.model.append((evicted[1][:17], None))
+
+    def forget(self, visitor: int, out: Output) -> None:
+        for serial in [
+            serial for serial in self.table if hashed_id(self.table.get(serial) or b"") == visitor
+        ]:
+            out.model.append(((self.table.pop(serial) or b"")[:17], None))
+
+    def model_value(self, key: bytes) -> bytes | None:
+        row = self.table.get(int.from_bytes(key[9:], "little"))
+        return row and VERSION + row[17:]

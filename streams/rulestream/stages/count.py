@@ -1,0 +1,217 @@
+"""Count: add observations to the articles' rows, and re-mine and publish those that changed."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+import msgspec
+import numpy as np
+
+from rulestream.compiled import Array
+from rulestream.formats import Record, hashed_id, key_of, stored_key
+from rulestream.mining import support
+from rulestream.mining.observations import OBSERVATION
+from rulestream.mining.rows import cells_of, live_slots, reserve, room_for, slots_of
+from rulestream.model.articles import Articles
+from rulestream.model.records import ARTICLE, LISTING
+from rulestream.ranking.recommender import Recommender
+from rulestream.settings import Settings
+from rulestream.stages.listings import Listings
+from rulestream.stages.messages import Observed, Routed, unpack, unseen
+from rulestream.stages.related import RelatedFeed
+from rulestream.stages.stage import Output
+from rulestream.stages.table import Counters, restore_all
+
+ROWS_PER_MS = 60  # re-mined and published, for each millisecond of the budget
+ENOUGH = 0.2  # a row is due once its changes are this share of its support,
+PATIENCE = 0.4  # or sooner the longer it waits: after this many seconds, any change is enough
+EVICTED_SHARE = 1 / 64
+_ADDED = key_of("observations added")
+
+
+def _load(articles: Articles, rows: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
+    """Load the articles among a table's rows, a few at a time, and return the other rows."""
+    others, rows = [], iter(rows)
+    while some := list(islice(rows, 10_000)):
+        articles.apply([row for row in some if row[0][:1] == ARTICLE])
+        others += [row for row in some if row[0][:1] != ARTICLE]
+    return others
+
+
+class Count:
+    def __init__(self, settings: Settings, recommender: Recommender, partitions: int) -> None:
+        cap = math.ceil(settings.max_articles / partitions)
+        self._limits = support.Limits(
+            cap, settings.max_heads, settings.max_support, settings.trend_half_life * 3600.0
+        )
+        self._rows_per_tick = settings.budget_ms * ROWS_PER_MS
+        self._articles, self._counters, self._listings = Articles(), Counters(), Listings(cap)
+        self._related = RelatedFeed(self._articles, recommender)
+        self._pending = [np.zeros(0, "i8")]  # the slots of rows with changes
+        self._evicted: set[int] = set()  # since the last checkpoint
+        self._added = self._saved = 0  # observations: in all, and at the last checkpoint
+        self._now = 0.0
+
+    def process(self, values: Sequence[bytes], out: Output) -> None:
+        for value in values:
+            packet = unpack(value)
+            if isinstance(packet, Observed):
+                self._on_observed(packet, out)
+            else:
+                self._on_items(
+                    [m for m in unseen(packet, self._counters, out, "count") if isinstance(m, Routed)], out
+                )
+
+    def _on_observed(self, packet: Observed, out: Output) -> None:
+        observed, source = np.frombuffer(packet.observations, OBSERVATION), key_of(packet.source)
+        seen = min(max(self._counters.read(source) - packet.first, 0), len(observed))
+        if seen:
+            out.tally["duplicates", "count"] += seen
+        if seen < len(observed):
+            self._counters.write(source, packet.first + len(observed))
+            self._add(observed[seen:], packet.names, out)
+
+    def _on_items(self, items: list[Routed], out: Output) -> None:
+        """An item that is only announced gets an empty row, so that lists can be filled with it."""
+        for routed in items:
+            self._listings.update(routed, out)
+        names = [routed.event.item or "" for routed in items]
+        observed = np.zeros(len(items), OBSERVATION)
+        observed["article"], observed["time"] = (
+            [key_of(name) for name in names],
+            [max(r.now, 1) for r in items],
+        )
+        self._add(np.frombuffer(observed.tobytes(), OBSERVATION), names, out)
+        out.tally["events", "item"] += len(items)
+
+    def _add(self, observed: Array, names: list[str], out: Output) -> None:
+        articles = self._articles
+        while len(observed):
+            woken = np.empty(len(observed), "i8")
+            done, waking = support.add(
+                articles.rows, observed, self._added + 1, self._now, self._limits, woken
+            )
+            self._pending.append(woken[:waking])
+            self._added += done
+            out.tally["rows", "changed"] += waking
+            if len(observed := observed[done:]):
+                self._make_room(int(observed["article"][0]), out)
+        articles.name(names, only_with_rows=True)
+
+    def _make_room(self, key: int, out: Output) -> None:
+        rows = self._articles.rows
+        slot = slots_of(rows, [key])[0]
+        if slot >= 0 or len(self._articles) < self._limits.articles:
+            self._articles.rows = reserve(
+                rows, int(slot < 0), 64 + room_for(int(rows.headers["size"][slot]) + 1)
+            )
+            return
+        live = live_slots(rows)
+        count = len(live) - self._limits.articles + math.ceil(self._limits.articles * EVICTED_SHARE)
+        slots = live[np.argpartition(rows.headers["touched"][live], count - 1)[:count]]
+        keys = rows.headers["key"][slots].tolist()
+        self._related.dropping(slots, out)
+        self._articles.drop(keys)
+        self._evicted.update(keys)
+        out.model += [(stored_key(ARTICLE, key), None) for key in keys]
+        pending = np.concatenate(self._pending)
+        self._pending = [pending[rows.headers["changes"][pending] > 0]]
+
+    def tick(self, now: float, effort: float, out: Output) -> None:
+        self._now = now
+        if len(pending := np.concatenate(self._pending)):
+            headers = self._articles.rows.headers
+            support_ = headers["sessions"][pending] + headers["likes"][pending] + 1.0
+            # Waiting counts without bound, so "most changed first" cannot starve the rest.
+            urgency = (
+                np.minimum(headers["changes"][pending] / support_ / ENOUGH, 2)
+                + (now - headers["since"][pending]) / PATIENCE
+            )
+            due, most = (
+                int(np.count_nonzero(urgency >= 1)),
+                math.ceil(self._rows_per_tick * max(effort, 0.05)),
+            )
+            if due > most:
+                out.tally["budget_misses", "sequence"] += 1
+            pending = pending[np.argpartition(-urgency, max(min(due, most) - 1, 0))]
+            self._pending = [pending[min(due, most) :]]
+            self._related.mined(pending[: min(due, most)])
+            self._mine(pending[: min(due, most)], out)
+        self._related.tick(now, effort, out)
+
+    def mine_all(self, out: Output) -> None:
+        """Re-mine every row that has changed, whatever it costs."""
+        pending, self._pending = np.concatenate(self._pending), [np.zeros(0, "i8")]
+        self._mine(pending, out)
+
+    def _mine(self, slots: Array, out: Output) -> None:
+        if len(slots):
+            rows = self._articles.rows
+            out.changed_since += rows.headers["since"][slots].tolist()
+            out.tally["rows", "mined"] += len(slots)
+            support.mine(rows, slots, np.empty(1, support.RULE))
+            out.model += self._articles.records(slots, support.MAX_RULES, only_named=True)
+
+    def restore(self, rows: Iterable[tuple[bytes, bytes]]) -> None:
+        restore_all([self._counters, *self._listings.tables], _load(self._articles, rows))
+        self._added = self._saved = self._counters.read(_ADDED)
+        self._pending = [np.flatnonzero(self._articles.rows.headers["changes"])]
+
+    def changes(self, out: Output) -> list[Record]:
+        """A row keeps its count of unmined changes, so a crash cannot leave the model stale."""
+        rows = self._articles.rows
+        slots = np.flatnonzero(rows.headers["touched"][: rows.tally["slots"][0]] > self._saved)
+        changes: dict[bytes, bytes | None] = {stored_key(ARTICLE, key): None for key in self._evicted}
+        changes.update(self._articles.records(slots, self._limits.heads))
+        self._saved, self._evicted = self._added, set()
+        self._counters.write(_ADDED, self._added)
+        return [
+            *changes.items(),
+            *(row for table in (self._counters, *self._listings.tables) for row in table.changes()),
+        ]
+
+    def republish(self, keys: Iterable[bytes], out: Output) -> None:
+        for key in keys:
+            if key[:1] == LISTING:
+                out.model.append((key, self._listings.model_value(hashed_id(key))))
+            elif key[:1] == ARTICLE:
+                slots = slots_of(self._articles.rows, [hashed_id(key)])
+                out.model += self._articles.records(
+                    slots[slots >= 0], support.MAX_RULES, only_named=True
+                ) or [(key, None)]
+
+    def sizes(self) -> dict[str, int]:
+        listings, pending = sum(map(len, self._listings.tables)), sum(map(len, self._pending))
+        return {"articles": len(self._articles), "listings": listings, "unmined_articles": pending}
+
+
+def count_lines(rows: Iterable[tuple[bytes, bytes]]) -> Iterator[bytes]:
+    """Yield the counts in all of Count's tables as sorted lines of JSON: an article, then its rules."""
+    articles = Articles()
+    _load(articles, rows)
+    slots = live_slots(articles.rows)
+    keys = articles.rows.headers["key"][slots]
+    names = {key: name for key, name in zip(keys.tolist(), articles.names_of(keys), strict=True) if name}
+    own, paired = (
+        ["sessions", "repeats", "likes", "dislikes"],
+        ["together", "follows", "liked", "forward", "backward"],
+    )
+    for name, slot in sorted(
+        (names.get(key) or f"#{key:016x}", slot)
+        for key, slot in zip(keys.tolist(), slots.tolist(), strict=True)
+    ):
+        yield (
+            msgspec.json.encode(
+                {"item": name, **dict(zip(own, articles.rows.headers[own][slot].item(), strict=True))}
+            )
+            + b"\n"
+        )
+        rules = [
+            (names.get(head) or f"#{head:016x}", counts)
+            for head, *counts in cells_of(articles.rows, slot)[["head", *paired]].tolist()
+        ]
+        for head, counts in sorted(rules):
+            yield (
+                msgspec.json.encode({"if": name, "then": head, **dict(zip(paired, counts, strict=True))})
+                + b"\n"
+            )

@@ -1,0 +1,53 @@
+"""Count's share of the catalogue."""
+
+import math
+
+import msgspec
+from msgspec import UNSET
+
+from rulestream.formats import key_of, pack, stored_key
+from rulestream.model.records import LISTING, Listing
+from rulestream.stages import facts
+from rulestream.stages.messages import Routed
+from rulestream.stages.stage import Output
+from rulestream.stages.table import Table
+
+
+class _Entry(msgspec.Struct, array_like=True):
+    attributes: facts.Facts = {}
+    state: facts.Facts = {}  # "available" and "expires"
+
+    def listing(self) -> Listing:
+        state = facts.current(self.state)
+        until = state.get("expires", math.inf) if state.get("available", True) else -math.inf
+        return Listing(facts.current(self.attributes), until)
+
+
+_decode = msgspec.msgpack.Decoder(_Entry).decode
+
+
+class Listings:
+    def __init__(self, cap: int) -> None:
+        # Dropping an item that is withdrawn, or will be, would put it back on offer.
+        self._offered, self._withdrawn = Table(b"o", cap), Table(b"u")
+        self.tables = [self._offered, self._withdrawn]
+
+    def update(self, routed: Routed, out: Output) -> None:
+        event = routed.event
+        key = key_of(event.item or "")
+        row = self._offered.pop(key) or self._withdrawn.pop(key)
+        entry = _decode(row) if row else _Entry()
+        facts.merge(entry.attributes, event.attributes or {}, routed.time)
+        if event.available is not None:
+            facts.merge(entry.state, {"available": event.available}, routed.time)
+        if event.expires is not UNSET:
+            facts.merge(entry.state, {"expires": event.expires}, routed.time)
+        listing = entry.listing()
+        out.model.append((stored_key(LISTING, key), pack(listing)))
+        table = self._offered if listing.until == math.inf else self._withdrawn
+        if evicted := table.put(key, msgspec.msgpack.encode(entry)):
+            out.model.append((stored_key(LISTING, evicted[0]), None))
+
+    def model_value(self, key: int) -> bytes | None:
+        row = self._offered.get(key) or self._withdrawn.get(key)
+        return row and pack(_decode(row).listing())

@@ -1,0 +1,89 @@
+"""What the stages send each other through the internal topics."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import msgspec
+
+from rulestream.events import Event
+from rulestream.formats import key_of, payload
+from rulestream.stages.sessions import Session
+from rulestream.stages.stage import Output
+from rulestream.stages.table import Counters
+
+
+class Message(msgspec.Struct, array_like=True, gc=False):
+    position: int  # rises within its packet's source, and is the same when it is sent again
+
+
+class Routed(Message, tag=1):
+    visitor: int
+    time: float  # the event's own, or its default
+    arrival: float  # when it reached the log: the only clock that the counts may depend on
+    event: Event
+
+    @property
+    def now(self) -> float:
+        """The event's time where that is plausible, for trends that all visitors share."""
+        return min(self.time, self.arrival)
+
+
+class Claim(Message, tag=2):
+    """A user has logged in, and their partition asks for the anonymous session."""
+
+    session: str
+    take: bool  # a request only looks
+    reply_to: int
+    ticket: int
+
+
+class Handover(Message, tag=3):
+    ticket: int
+    session: Session | None
+
+
+class Idle(Message, tag=4):
+    """A visitor has done nothing since this arrival time."""
+
+    visitor: int
+    since: float
+
+
+AnyMessage: TypeAlias = Routed | Claim | Handover | Idle
+
+
+class Packet(msgspec.Struct, array_like=True, tag=1):
+    source: str | None  # None for messages that do no harm when repeated
+    messages: list[AnyMessage]
+
+
+class Observed(msgspec.Struct, array_like=True, tag=2):
+    """Observations from one partition of Visit, which numbers all that it sends to each of Count's."""
+
+    source: str
+    first: int
+    observations: memoryview
+    names: list[str]
+
+
+decode = msgspec.msgpack.Decoder(Packet | Observed).decode
+
+
+def unpack(value: bytes) -> Packet | Observed:
+    return decode(payload(value))  # type: ignore[no-any-return]
+
+
+def unseen(packet: Packet, marks: Counters, out: Output, stage: str) -> Sequence[AnyMessage]:
+    """Return the messages above their source's high-water mark, and raise the mark."""
+    if packet.source is None:
+        return packet.messages
+    source = key_of(packet.source)
+    mark, fresh = marks.read(source), []
+    for message in packet.messages:
+        if message.position >= mark:
+            mark = message.position + 1
+            fresh.append(message)
+    marks.write(source, mark)
+    if len(fresh) < len(packet.messages):
+        out.tally["duplicates", stage] += len(packet.messages) - len(fresh)
+    return fresh

@@ -1,0 +1,120 @@
+"""Route: check each event, and pack the good ones for the partition that owns their visitor or item."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from rulestream.events import MAX_BYTES, BadEventError, Event, EventDecoder, EventType
+from rulestream.formats import key_of, pack, visitor_key
+from rulestream.settings import Settings
+from rulestream.stages.messages import AnyMessage, Packet, Routed
+from rulestream.stages.stage import ORIGIN_HEADER, Incoming, Output, Rejection
+
+PACKET_EVENTS = 128
+
+
+class Accepted(NamedTuple):
+    source: str
+    size: int
+    routed: Routed
+
+
+class _Packer:
+    """Packs the messages for one partition, keeping their order."""
+
+    def __init__(self, partition: int, records: list[tuple[int, bytes]]) -> None:
+        self._partition, self._records = partition, records
+        self._messages: list[AnyMessage] = []
+        self._source, self._size = "", 0
+
+    def add(self, source: str, size: int, routed: Routed) -> None:
+        if source != self._source or self._size + size > MAX_BYTES or len(self._messages) == PACKET_EVENTS:
+            self.close()
+            self._source = source
+        self._messages.append(routed)
+        self._size += size
+
+    def close(self) -> None:
+        if self._messages:
+            self._records.append((self._partition, pack(Packet(self._source, self._messages))))
+        self._messages, self._size = [], 0
+
+
+def _origin(source: str, record: Incoming) -> tuple[str, int]:
+    for name, value in record.headers:
+        if name == ORIGIN_HEADER and value:
+            file, _, row = value.rpartition(b":")
+            if row.isdigit() and len(row) < 18:
+                return f"{source}/{file[:64].hex()}", int(row)
+    return source, record.offset
+
+
+class Route:
+    def __init__(self, settings: Settings, partitions: int) -> None:
+        self._decoder, self._partitions = EventDecoder(settings), partitions
+
+    def partition_of(self, event: Event) -> int | None:
+        """Return the partition that owns the event's visitor, if it has one."""
+        visitor = visitor_key(event.user, event.session)
+        return visitor % self._partitions if visitor else None
+
+    def process(
+        self,
+        source: str,
+        records: Sequence[Incoming],
+        default_type: EventType | None,
+        now: float,
+        out: Output,
+    ) -> None:
+        """Take the next records of one input partition."""
+        self.dispatch(self.accept(source, records, default_type, now, out), out)
+
+    def accept(
+        self,
+        source: str,
+        records: Sequence[Incoming],
+        default_type: EventType | None,
+        now: float,
+        out: Output,
+    ) -> list[Accepted]:
+        accepted = []
+        for record in records:
+            raw = record.value
+            try:
+                event = self._decoder.decode(raw, default_type)
+            except BadEventError as error:
+                out.rejected.append(Rejection(record, error))
+                continue
+            origin, position = _origin(source, record) if record.headers else (source, record.offset)
+            arrival = record.timestamp / 1000
+            if arrival > now or record.timestamp == -1:
+                arrival = now
+            time = arrival if event.time is None else event.time
+            routed = Routed(2 * position, visitor_key(event.user, event.session), time, arrival, event)
+            accepted.append(Accepted(origin, len(raw or b""), routed))
+            if event.type == "forget" and event.user and event.session:
+                accepted.append(Accepted(origin, len(raw or b""), _for_the_session(routed)))
+        return accepted
+
+    def dispatch(self, accepted: Iterable[Accepted], out: Output) -> None:
+        packers: dict[int, _Packer] = {}
+        for source, size, routed in accepted:
+            if routed.event.type == "item":
+                partition = key_of(routed.event.item or "") % self._partitions
+                lane, records = ~partition, out.count
+            else:
+                lane = partition = (routed.visitor or routed.position // 2) % self._partitions
+                records = out.visit
+            if lane not in packers:
+                packers[lane] = _Packer(partition, records)
+            packers[lane].add(source, size, routed)
+        for packer in packers.values():
+            packer.close()
+
+
+def _for_the_session(forget: Routed) -> Routed:
+    """What a session did before its user logged in is kept under another visitor."""
+    event = Event("forget", session=forget.event.session, respond=False)
+    visitor = visitor_key(None, event.session)
+    return msgspec.structs.replace(forget, position=forget.position + 1, visitor=visitor, event=event)

@@ -1,0 +1,113 @@
+"""Users' ratings and profiles. They outlive sessions, and the model holds a copy of them."""
+
+from typing import Any
+
+import msgspec
+
+from rulestream.formats import VERSION, Record, hashed_id, key_of, pack, stored_key
+from rulestream.mining.observations import PACK_RATED
+from rulestream.model.records import PROFILE, RATING
+from rulestream.settings import Settings
+from rulestream.stages import facts
+from rulestream.stages.observer import Observer
+from rulestream.stages.stage import Output
+from rulestream.stages.table import Table
+
+MAX_RATINGS = 12_000  # for one user; the first go first
+SIZE = PACK_RATED.size
+
+
+class Taste(msgspec.Struct, array_like=True, gc=False):
+    ratings: bytes = b""  # RATEDs, in the order first rated
+    profile: facts.Facts = {}
+
+
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Taste).decode
+
+
+def _place(ratings: bytes, item: bytes) -> int:
+    at = ratings.find(item)
+    while at > 0 and at % SIZE:
+        at = ratings.find(item, at + 1)
+    return len(ratings) if at < 0 else at
+
+
+def _model_record(visitor: int, rated: bytes, withdrawn: bool = False) -> Record:
+    return stored_key(RATING, visitor) + rated[:8], None if withdrawn else VERSION + rated
+
+
+class Tastes:
+    def __init__(self, settings: Settings, cap: int, observer: Observer) -> None:
+        self.table = Table(b"t", cap)
+        self._like_from, self._observer = settings.like_from, observer
+
+    def of(self, visitor: int) -> Taste:
+        row = self.table.get(visitor)
+        return _decode(row) if row else Taste()
+
+    def ratings(self, visitor: int) -> bytes:
+        return self.of(visitor).ratings if visitor in self.table else b""
+
+    def save(self, visitor: int, taste: Taste, out: Output) -> None:
+        if evicted := self.table.put(visitor, _encode(taste)):
+            self._withdraw(evicted[0], _decode(evicted[1]), out)
+
+    def rate(
+        self,
+        visitor: int,
+        taste: Taste,
+        name: str,
+        rating: tuple[float, float, bool, bool],
+        now: float,
+        out: Output,
+    ) -> bool:
+        """Take a rating of (time, value, explicit, taught), and say whether it is a new like.
+
+        A user's share in the counts follows from their ratings as they stand, so a changed rating
+        takes back what the old one gave.
+        """
+        time, value, explicit, taught = rating
+        item, liked = key_of(name), value >= self._like_from
+        new = PACK_RATED.pack(item, time, value, liked, explicit, taught)
+        at = _place(taste.ratings, new[:8])
+        was_liked = was_taught = False
+        if known := at < len(taste.ratings):
+            _, old_time, _, was_liked, was_explicit, was_taught = PACK_RATED.unpack_from(taste.ratings, at)
+            if (explicit, time) < (was_explicit, old_time) or (was_taught and not (taught or explicit)):
+                return False
+        taste.ratings = taste.ratings[:at] + new + taste.ratings[at + SIZE :]
+        if taught or was_taught:
+            out.model.append(_model_record(visitor, new, withdrawn=not taught))
+        likes = (liked and taught) - (was_liked and was_taught)
+        dislikes = taught - was_taught - likes
+        if likes or dislikes:
+            self._observer.names[item] = name
+            self._observer.rated(taste.ratings, at // SIZE, likes, dislikes, now)
+        if len(taste.ratings) > MAX_RATINGS * SIZE:
+            out.model.append(_model_record(visitor, taste.ratings[:SIZE], withdrawn=True))
+            taste.ratings = taste.ratings[SIZE:]
+        return liked and not known
+
+    def describe(self, visitor: int, attributes: dict[str, Any], time: float, out: Output) -> None:
+        taste = self.of(visitor)
+        facts.merge(taste.profile, attributes, time)
+        out.model.append((stored_key(PROFILE, visitor), pack(facts.current(taste.profile))))
+        self.save(visitor, taste, out)
+
+    def forget(self, visitor: int, out: Output) -> None:
+        self._withdraw(visitor, self.of(visitor), out)
+        self.table.pop(visitor)
+
+    def _withdraw(self, visitor: int, taste: Taste, out: Output) -> None:
+        for at in range(0, len(taste.ratings), SIZE):
+            out.model.append(_model_record(visitor, taste.ratings[at : at + SIZE], withdrawn=True))
+        if taste.profile:
+            out.model.append((stored_key(PROFILE, visitor), None))
+
+    def model_value(self, key: bytes) -> bytes | None:
+        """Return what the model should hold for one of our RATING or PROFILE keys."""
+        taste = self.of(hashed_id(key))
+        if key[:1] == PROFILE:
+            return pack(facts.current(taste.profile)) if taste.profile else None
+        rated = taste.ratings[_place(taste.ratings, key[9:]) :][:SIZE]
+        return VERSION + rated if rated and PACK_RATED.unpack(rated)[-1] else None
