@@ -1,26 +1,33 @@
 """`rulestream replay`."""
 
 from pathlib import Path
-from typing import BinaryIO, cast
 
 import click
 
 from rulestream.settings import Settings
+from rulestream_service.files.settings import FILE, FileSettings
 from rulestream_service.options import with_settings
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-@click.option("--out", type=click.File("wb"), default="-", help="Write the answers here.")
-@with_settings(settings=Settings)
-def replay(files: tuple[Path, ...], out: BinaryIO, settings: Settings) -> None:
+@click.argument("files", nargs=-1, required=True, type=FILE)
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, writable=True, allow_dash=True, path_type=Path),
+    default="-",
+    help="Write the answers here, not to standard output.",
+)
+@with_settings(reading=FileSettings, settings=Settings)
+def replay(files: tuple[Path, ...], out: Path, reading: FileSettings, settings: Settings) -> None:
     """Run the engine over files, and write its answers as JSON Lines."""
     from rulestream.runtime.local import LocalRuntime
-    from rulestream_service.files.history import History
-    from rulestream_service.files.ordering import Row
+    from rulestream_service.files.history import read_history
+    from rulestream_service.files.opening import open_output
 
-    history = History(files)
-    for output in LocalRuntime(settings).replay(history):
-        for row, error in output.rejected:
-            history.refuse(cast(Row, row), str(error))
-        out.write(b"\n".join([*(answer for _, answer in output.answers), b""]))
+    if out.is_file() and any(file.is_file() and out.samefile(file) for file in files):
+        raise click.UsageError(f"--out {out} would overwrite an input")
+    on_screen = str(out) == "-" and click.get_text_stream("stdout").isatty()
+    with read_history(files, settings, reading, bar=not on_screen) as history, open_output(out) as sink:
+        for output in LocalRuntime(history.settings).replay(history.rows("Replaying")):
+            history.refuse(output.rejected)
+            sink.write(b"\n".join([*(answer for _, answer in output.answers), b""]))

@@ -1,48 +1,144 @@
 """Several files as one stream of events in time order."""
 
+import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import cast
 
 import click
 import msgspec
+from rich.console import Console
+from rich.progress import Progress
 
-from rulestream.events import LATEST_TIME, parse_time
-from rulestream_service.files.opening import Source, open_source
-from rulestream_service.files.ordering import Row, Sorter
+from rulestream.events import LATEST_TIME
+from rulestream.settings import Settings
+from rulestream.stages.stage import Incoming
+from rulestream_service.files.columns import FACTS, Columns
+from rulestream_service.files.opening import FileError, Source, open_source
+from rulestream_service.files.ordering import Row, Run, Sorter
+from rulestream_service.files.readers import Reader
+from rulestream_service.files.settings import FileSettings
 
-START = 86_400.0
+START = 86_400.0  # the time of events before the first that has one: 2 January 1970
+PROGRESS_EVERY = 2048
 
-
-class Timed(msgspec.Struct):
-    time: str | float | None = None
+_encode = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode
 
 
 class History:
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self._paths = paths
+    """Events that have been read and sorted on disk. They can be gone through any number of times."""
 
-    def refuse(self, row: Row, reason: str) -> None:
-        click.echo(f"{self._paths[row.file]}:{row.line}: {reason}", err=True)
+    def __init__(self, settings: Settings, sorter: Sorter, progress: Progress) -> None:
+        self.settings = replace(settings, field={})  # for the engine: the fields are mapped already
+        self.sorter, self._progress = sorter, progress
+        self.types: Counter[str] = Counter()
+        self.refused = self._rejected = 0
+        self._names: list[str] = []
+        self._facts: list[Run] = []
+        self._runs: list[Run] = []
+        self._latest = START
 
-    def __iter__(self) -> Iterator[Row]:
-        with tempfile.TemporaryFile() as scratch:
-            sorter, runs = Sorter(scratch), []
-            for file, path in enumerate(self._paths):
-                with open_source(path) as source:
-                    runs += sorter.store(self._rows(source, file))
-            for offset, row in enumerate(sorter.merged(runs)):
-                row.offset = offset
+    @property
+    def size(self) -> int:
+        return self.types.total()
+
+    def rows(self, doing: str) -> Iterator[Row]:
+        return self.tracked(self._ordered(), doing, self.size)
+
+    def tracked(self, rows: Iterable[Row], doing: str, total: int) -> Iterator[Row]:
+        """Number the rows, and show how far they are."""
+        task = self._progress.add_task(doing, total=total)
+        for offset, row in enumerate(rows):
+            row.offset = offset
+            if not offset % PROGRESS_EVERY:
+                self._progress.update(task, completed=offset)
+            yield row
+        self._progress.remove_task(task)
+
+    def refuse(self, rejected: Iterable[tuple[Incoming, Exception]]) -> None:
+        for record, error in rejected:
+            row = cast(Row, record)
+            self._rejected += 1
+            self._broken(self._names[row.file], row.line, str(error))
+
+    def read(self, source: Source, reader: Reader) -> None:
+        self._names.append(source.name)
+        types: Counter[str] = Counter()
+        runs = self.sorter.store(self._stamped(source, reader, types))
+        timed = types.pop("timed")
+        (self._runs if timed or types.keys() - FACTS else self._facts).extend(runs)
+        self.types += types
+        found = ", ".join(f"{count:,} {kind}" for kind, count in types.most_common()) or "no"
+        left_out = ", ".join(f"{count:,} {kind}" for kind, count in reader.left_out.most_common())
+        read_as = reader.read_as and f" ({reader.read_as})"
+        _say(f"{source.name}: {found} events{read_as}{left_out and '; rows left out: '}{left_out}")
+
+    def finish(self) -> None:
+        if self.refused and self._rejected == self.size:
+            raise FileError("no row could be used")
+        if self.refused:
+            _say(f"Rows refused: {self.refused:,}. The others were kept.")
+
+    def _stamped(self, source: Source, reader: Reader, types: Counter[str]) -> Iterator[Row]:
+        """An event with no time has the previous one's; at a file's start, the latest so far."""
+        task = self._progress.add_task("Reading", total=source.path.stat().st_size)
+        file, now, timed = len(self._names) - 1, self._latest, 0
+        for count, (line, event) in enumerate(reader.events(source, partial(self._broken, source.name))):
+            if isinstance(event, dict):
+                try:
+                    kind, time, value = event["type"], event.get("time"), _encode(event)
+                except UnicodeError:
+                    self._broken(source.name, line, f"this is not {source.encoding} text; give --encoding")
+                    continue
+            else:
+                kind, time, value = event
+            if time is not None and time < LATEST_TIME:
+                now, timed = time, 1
+                if now > self._latest:
+                    self._latest = now
+            types[kind] += 1
+            if not count % PROGRESS_EVERY:
+                self._progress.update(task, completed=source.position())
+            yield Row(now * 1000, value, file, line)
+        types["timed"] = timed
+        self._progress.remove_task(task)
+
+    def _ordered(self) -> Iterator[Row]:
+        """Catalogues and profiles that have no times come before everything."""
+        for run in self._facts:
+            for row in self.sorter.merged([run]):
+                row.timestamp = START * 1000
                 yield row
+        yield from self.sorter.merged(self._runs)
 
-    def _rows(self, source: Source, file: int) -> Iterator[Row]:
-        time, decode = START, msgspec.json.Decoder(Timed).decode
-        with source.text() as text:
-            for number, line in enumerate(text, 1):
-                if value := line.strip().encode(errors="surrogateescape"):
-                    try:
-                        if (given := decode(value).time) is not None and parse_time(given) < LATEST_TIME:
-                            time = parse_time(given)
-                    except (ValueError, RecursionError):
-                        pass  # the engine refuses it, with the reason
-                    yield Row(time * 1000, value, file, number)
+    def _broken(self, name: str, line: int, reason: str) -> None:
+        self.refused += 1
+        _say(f"{name}:{line}: {reason}")
+
+
+def _say(text: str) -> None:
+    print(text if text.isprintable() else ascii(text)[1:-1], file=sys.stderr)
+
+
+@contextmanager
+def read_history(
+    paths: Sequence[Path], settings: Settings, reading: FileSettings, bar: bool = True
+) -> Iterator[History]:
+    """Read every file to its end. The progress bar shows only on a terminal."""
+    columns = Columns(settings.field, reading, alone=len(paths) == 1)
+    hidden = not (bar and sys.stderr.isatty())
+    progress = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False, disable=hidden)
+    with tempfile.TemporaryFile() as scratch, progress:
+        history, reader = History(settings, Sorter(scratch), progress), Reader(columns)
+        for path in paths:
+            with open_source(path, reading.encoding) as source:
+                history.read(source, reader)
+        if columns.unused and history.size:
+            raise FileError(f"no file has the column {min(columns.unused)!r}, named by --field or --split")
+        yield history
+    history.finish()

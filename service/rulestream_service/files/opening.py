@@ -9,10 +9,14 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import IO, BinaryIO, TextIO
 
 import click
+
+HEAD_LINES = 200
 
 
 class FileError(click.ClickException):
@@ -31,17 +35,32 @@ class Source:
     _first: BinaryIO | None = None
 
     @contextmanager
+    def binary(self) -> Iterator[io.BufferedReader]:
+        with self.path.open("rb") as raw:
+            if self._first is None or self._first.closed:
+                self._first = raw
+            yield raw
+
+    @contextmanager
     def text(self) -> Iterator[TextIO]:
         """Bytes that are not text come through as surrogates, so that they spoil only their own row."""
         try:
-            with self.path.open("rb") as raw:
-                if self._first is None or self._first.closed:
-                    self._first = raw
+            with self.binary() as raw:
                 data = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
                 with io.TextIOWrapper(data, self.encoding, "surrogateescape") as text:
                     yield text
         except (OSError, EOFError, zlib.error, UnicodeError) as error:
             raise FileError(f"{self.name} cannot be read: {error}") from None
+
+    @cached_property
+    def head(self) -> dict[int, str]:
+        """The first lines that are not blank, by their numbers."""
+        with self.text() as text:
+            filled = ((number, line) for number, line in enumerate(text, 1) if line.strip())
+            head = dict(islice(filled, HEAD_LINES))
+        if sum("\0" in line for line in head.values()) > len(head) / 2 or head.get(1, "").startswith("PK\3"):
+            raise FileError(f"{self.name} is not {self.encoding} text. Save it as CSV, or give --encoding.")
+        return head
 
     def position(self) -> int:
         """Return how many of the bytes on disk have been read."""
@@ -60,3 +79,16 @@ def open_source(path: Path, encoding: str = "utf-8-sig") -> Iterator[Source]:
             shutil.copyfileobj(pipe, copy)
         copy.flush()
         yield Source(Path(copy.name), "standard input" if piped else str(path), encoding)
+
+
+@contextmanager
+def open_output(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file to write, or standard output for `-`."""
+    try:
+        with click.open_file(path, "wb") as sink:
+            yield sink
+            sink.flush()
+    except BrokenPipeError:
+        raise  # as under `| head`; click ends quietly
+    except OSError as error:
+        raise FileError(f"{path} cannot be written: {error.strerror}") from None

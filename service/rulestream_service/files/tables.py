@@ -10,7 +10,6 @@ from pathlib import Path
 from rulestream_service.files.opening import BadRowError, FileError, Source
 
 SEPARATORS = ("\t", ",", ";", "::", "|", " ")
-SAMPLE_LINES = 200
 MAX_CELL_LINES = 200
 
 Broken = Callable[[int, str], None]
@@ -125,27 +124,26 @@ def read_table(
     file: Source | Path,
     separator: str | None = None,
     columns: Sequence[str] = (),
-    is_header: Callable[[list[str]], bool] = lambda cells: False,
+    recognised: Callable[[list[str]], int] = lambda cells: 0,
 ) -> Table:
-    """Find a table's separator and header. `columns` stands in where `is_header` finds none."""
+    """Find a table's separator and header.
+
+    `recognised` counts the expected names in a row. If no row has any, `columns` is the header.
+    """
     source = file if isinstance(file, Source) else Source(file, str(file))
-    with source.text() as text:
-        filled = ((number, line) for number, line in enumerate(text) if line.strip())
-        sample = dict(islice(filled, SAMPLE_LINES))
-    numbers, lines = list(sample), list(sample.values())
-    if any("\0" in line for line in lines[:1]):
-        raise FileError(f"{source.name} is not {source.encoding} text. Save it as CSV, or give --encoding.")
+    numbers, lines = list(source.head), list(source.head.values())
     separator = separator or _find_separator(lines)
     rows = [_loose_cells(line, separator) for line in lines]
     if not any(map(any, rows)):
         raise FileError(f"{source.name} is empty")
-    at = next((n for n, row in enumerate(rows) if is_header(row)), None)
-    if at is None:
-        at = _find_header(rows)
-        if columns:
-            at = next((n for n, row in enumerate(rows[:at]) if len(row) == len(columns) and row[-1]), at)
-            return Table(source, separator, list(columns), numbers[at])
-    header = rows[at]
+    first = _find_header(rows)
+    best = max(range(len(rows[: first + 3])), key=lambda n: recognised(rows[n]) * _filled(rows[n]))
+    if recognised(rows[best]):
+        first = best
+    elif columns:
+        first = next((n for n, row in enumerate(rows[:first]) if len(row) == len(columns)), first)
+        return Table(source, separator, list(columns), numbers[first] - 1)
+    header = rows[first]
     while not header[-1]:
         header.pop()
-    return Table(source, separator, header, numbers[at] + 1)
+    return Table(source, separator, header, numbers[first])

@@ -1,0 +1,1 @@
+"""Predict-then-learn quality on a history, beside simple baselines."""

@@ -1,0 +1,49 @@
+"""Has the engine sit the exam, with all its sources of evidence and with each alone."""
+
+from dataclasses import replace
+
+import msgspec
+
+from rulestream.answers import Answer
+from rulestream.runtime.local import LocalRuntime
+from rulestream.settings import Settings
+from rulestream_service.evaluation.exam import Exam
+from rulestream_service.evaluation.scores import Lists, Report
+from rulestream_service.files.history import History
+from rulestream_service.files.opening import FileError
+
+CLICK_SOURCES = ("sequence", "second_hop", "families")
+
+_answer = msgspec.json.Decoder(Answer).decode
+
+
+def evaluate(history: History, predictions: int, each_source: bool) -> Report:
+    exam = Exam(history, predictions)
+    runs = history.sorter.store(exam.rows())
+    if not exam.questions:
+        raise FileError("there is no click or rating to predict")
+
+    def sit(name: str, settings: Settings) -> Lists:
+        lists = Lists()
+        rows = history.tracked(history.sorter.merged(runs), name, exam.size)
+        for output in LocalRuntime(replace(settings, because=False)).replay(rows):
+            for answer in (_answer(value) for _, value in output.answers):
+                if answer.trigger == "request":
+                    number = int(str(answer.event))
+                    lists.add(number, exam.questions[number], [entry.item for entry in answer.items])
+        return lists
+
+    settings = history.settings
+    methods = {"Rulestream": sit("Rulestream", settings), **exam.baselines}
+    for source in settings.sources if each_source else ():
+        if exam.has_clicks if source in CLICK_SOURCES else exam.has_likes:
+            methods[f"only {source}"] = sit(source, replace(settings, sources=(source,)))
+    wanted = [question for question in exam.questions if question.wanted]
+    return Report(
+        top=settings.top,
+        predictions=len(wanted),
+        dislikes=len(exam.questions) - len(wanted),
+        new_users=sum(question.new_user for question in wanted),
+        new_items=sum(question.new_item for question in wanted),
+        methods={name: lists.scores(exam.questions, len(exam.items)) for name, lists in methods.items()},
+    )

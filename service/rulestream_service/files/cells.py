@@ -1,0 +1,61 @@
+"""What the text of a cell means: an id, a number, yes or no."""
+
+import re
+from decimal import Decimal
+from typing import Any
+
+from rulestream_service.files.opening import BadRowError
+
+# What databases, data frames and spreadsheets write where a value is missing.
+MISSING = frozenset(
+    ["", "NULL", "null", "\\N", "NaN", "nan", "NaT", "NA", "N/A", "n/a", "#N/A", "<NA>", "None", "undefined"]
+)
+TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
+TRUTH |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
+
+_WHOLE = re.compile(r"\d+\.0+|\d(\.\d+)?[eE]\+\d\d?")
+_NUMBER = {
+    ".": re.compile(r"[-+]?(0|[1-9]\d{0,14}|[1-9]\d{0,2}(,\d{3}){1,4}|(?=\.\d))(\.\d+)?([eE][-+]?\d\d?)?"),
+    ",": re.compile(r"[-+]?(0|[1-9]\d{0,14}|[1-9]\d{0,2}(\.\d{3}){1,4})(,\d+)?([eE][-+]?\d\d?)?"),
+}
+
+
+def whole(text: str) -> str:
+    """Undo what a spreadsheet does to a whole number, and leave any other text as it is.
+
+    >>> whole("17850.0"), whole("1e+05"), whole("007"), whole("1.10")
+    ('17850', '100000', '007', '1.10')
+    """
+    if ("." not in text and "+" not in text) or not _WHOLE.fullmatch(text):
+        return text
+    if "+" not in text:
+        return text.partition(".")[0]
+    number = Decimal(text)
+    if number >= 10**11 and len(number.as_tuple().digits) <= number.adjusted():
+        raise BadRowError(f"{text} has lost digits in a spreadsheet; export that column as text")
+    return str(int(number)) if number == int(number) else text
+
+
+def truth(value: Any) -> Any:
+    return TRUTH.get(str(value).lower(), value)
+
+
+class Numbers:
+    """Reads numbers with either decimal mark. Text that is no number, such as 007, gives None."""
+
+    def __init__(self, separator: str = ",", mark: str | None = None) -> None:
+        self._marks = mark or ".,"
+        self._point_is_sure = separator != ";"  # semicolons come from places that write 1.234,5
+
+    def __call__(self, text: str) -> int | float | None:
+        readings = []
+        for mark in self._marks:
+            if _NUMBER[mark].fullmatch(text):
+                plain = text.replace(",", "") if mark == "." else text.replace(".", "").replace(",", ".")
+                readings.append(int(plain) if plain.lstrip("+-").isdigit() else float(plain))
+                if "," not in text and (self._point_is_sure or "." not in text):
+                    break
+        if len(set(readings)) > 1:
+            both = " or ".join(map(str, readings))
+            raise BadRowError(f"{text} could be {both}; give --decimal-mark . or --decimal-mark ,")
+        return readings[0] if readings else None

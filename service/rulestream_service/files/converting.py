@@ -1,0 +1,172 @@
+"""Turns the cells of a row into an event. The engine checks it afterwards, like any other."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from rulestream.events import MAX_BASKET
+from rulestream_service.files.cells import MISSING, Numbers, truth, whole
+from rulestream_service.files.columns import ACTIONS, FACTS, TYPES, Layout, plain
+from rulestream_service.files.opening import BadRowError
+from rulestream_service.files.settings import FileSettings
+from rulestream_service.files.times import Times
+
+Draft = dict[str, Any]
+Ready = tuple[str, float | None, bytes]  # the type, time and JSON of an event that needed no converting
+Convert = Callable[[Any], Any]
+
+TAKEN_BACK = frozenset(("removefromcart", "productremoved", "refund", "return", "cancel"))
+_plain = lru_cache(1024)(plain)
+
+
+class UnwantedError(Exception):
+    """A row is sound, but no sign of interest. The message names its kind."""
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+class Converter:
+    """`separator` is that of a text table, whose cells are all text. JSON and Parquet values have types."""
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        layout: Layout,
+        settings: FileSettings,
+        times: Callable[[int], Times],
+        separator: str | None = None,
+    ) -> None:
+        self._layout, self._settings, self._times = layout, settings, times
+        self._text = separator is not None
+        self._id: Convert = whole if self._text else _same
+        self._numbers = lru_cache(1024)(Numbers(separator or ",", settings.decimal_mark))
+        split = {n for n, name in enumerate(names) if plain(name) in map(plain, settings.split)}
+        fields = {
+            "items" if name == "item" and n in split else name: n for name, n in layout.fields.items()
+        }
+        self._fields = [(name, n, self._converter(name, n)) for name, n in fields.items()]
+        self._attributes = [
+            (names[n], n, self._list if n in split else self._attribute) for n in layout.attributes
+        ]
+        self._constants = {
+            name: self._converter(name, -1)(value) for name, value in settings.set.items() if name != "type"
+        }
+        self._simple = layout.type in ("click", "rating") and not fields.keys() & {"type", "action"}
+
+    def __call__(self, cells: list[Any]) -> Draft:
+        layout, missing = self._layout, MISSING if self._text else ("",)
+        if layout.clock is not None:
+            cells[layout.fields["time"]] = f"{cells[layout.fields['time']]} {cells[layout.clock] or ''}".strip()
+        event = {
+            name: convert(value)
+            for name, n, convert in self._fields
+            if (value := cells[n]) is not None and value not in missing and value == value
+        }
+        kind = event["type"] = layout.type if self._simple else self._type(event)
+        if "quantity" in event and _is_nothing(event.pop("quantity")) and kind == "click":
+            raise UnwantedError("with a quantity of zero or less")
+        if self._constants:
+            event |= self._constants
+            if kind != "click":
+                event.pop("action", None)
+        if kind in FACTS and self._attributes:
+            given = {name: read(cells[n]) for name, n, read in self._attributes if cells[n] not in missing}
+            given = {name: value for name, value in given.items() if value is not None and value == value}
+            event.setdefault("attributes", given)
+        return event
+
+    def _type(self, event: Draft) -> str | None:
+        """A `type` or an `action` cell may hold either of the two."""
+        said, action = event.get("type"), event.get("action")
+        kind = TYPES.get(_plain(said)) if type(said) is str else None
+        if said is not None and not kind:
+            word = _plain(str(said))
+            if word in ACTIONS or word in TAKEN_BACK:
+                action = action or said
+            elif "type" not in self._settings.set:
+                raise BadRowError(f"`type` is {said!r:.60}, which is none of {', '.join(TYPES.values())}")
+        if type(action) is str:
+            word = _plain(action)
+            if word in TAKEN_BACK:
+                raise UnwantedError("that take something back")
+            if word in TYPES and not kind:
+                del event["action"]
+                return TYPES[word]
+            event["action"] = ACTIONS.get(word, action)
+            if self._layout.type == "rating" and "rating" not in event:
+                return kind or "click"
+        return kind or self._layout.type
+
+    def _converter(self, name: str, column: int) -> Convert:
+        match name:
+            case "time" | "expires":
+                return self._times(column)
+            case "rating" | "quantity" | "top" | "timeout_ms":
+                return self._number
+            case "respond" | "learn" | "include_seen" | "predict" | "available":
+                return truth
+            case "items" | "exclude" | "candidates":
+                return lambda value: self._list(value, self._id)
+            case "attributes" | "where":
+                return self._object
+        return self._id
+
+    def _number(self, value: Any) -> Any:
+        number = self._numbers(value) if type(value) is str else None
+        return value if number is None else number
+
+    def _attribute(self, value: Any) -> Any:
+        if not self._text:
+            return value
+        return truth(value) if value.lower() in ("true", "false") else self._number(value)
+
+    def _list(self, value: Any, each: Convert = _same) -> Any:
+        if type(value) is not str:
+            return value if isinstance(value, list) or value is None else [value]
+        if value.startswith(('["', "[]")) or (value[:1] == "[" and value[1:2].isdigit() and value[-1] == "]"):
+            return self._object(value)
+        return [each(part) for part in map(str.strip, value.split(self._settings.split_on)) if part]
+
+    def _object(self, value: Any) -> Any:
+        try:
+            return msgspec.json.decode(value) if type(value) is str else value
+        except (ValueError, RecursionError):
+            raise BadRowError(f"{value!r:.60} is not JSON") from None
+
+
+def _is_nothing(quantity: Any) -> bool:
+    try:
+        return float(quantity) <= 0
+    except (TypeError, ValueError, OverflowError):
+        raise BadRowError(f"the quantity {quantity!r:.60} is not a number") from None
+
+
+def baskets(events: Iterable[tuple[int, Draft | Ready]]) -> Iterator[tuple[int, Draft | Ready]]:
+    """Join the adjacent lines of an order into one purchase, as their sequence means nothing."""
+    basket: Draft = {}
+    first, key = 0, None
+    for line, event in events:
+        this = None
+        if isinstance(event, dict) and "order" in event:
+            order = event.pop("order")
+            if event["type"] == "click":
+                event.setdefault("session", order)
+                event.setdefault("action", "purchase")
+                if "item" in event:
+                    this = (order, event.get("user"), event["action"])
+        if key and (this != key or len(basket["items"]) == MAX_BASKET):
+            yield first, basket
+            key = None
+        if this is None or not isinstance(event, dict):
+            yield line, event
+        elif key:
+            basket["items"].append(event["item"])
+        else:
+            event["items"] = [event.pop("item")]
+            first, key, basket = line, this, event
+    if key:
+        yield first, basket
