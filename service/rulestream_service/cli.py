@@ -8,8 +8,10 @@ from rulestream.formats import UnknownFormatError
 from rulestream.runtime.kafka.settings import ClusterError
 from rulestream.settings import SettingError
 from rulestream_service.commands.counts import counts
+from rulestream_service.commands.evaluate import evaluate
 from rulestream_service.commands.mine import mine
 from rulestream_service.commands.replay import replay
+from rulestream_service.commands.send import send
 
 
 class Program(click.Group):
@@ -30,4 +32,6 @@ def main() -> None:
 
 main.add_command(replay)
 main.add_command(counts)
+main.add_command(send)
+main.add_command(evaluate)
 main.add_command(mine)

@@ -18,6 +18,7 @@ from rulestream_service.options import with_settings
 def counts(files: tuple[Path, ...], reading: FileSettings, kafka: KafkaSettings, settings: Settings) -> None:
     """Print the support counts as sorted JSON Lines, from a replay of FILES or from --broker."""
     from rulestream.stages.count import count_lines
+
     from rulestream_service.files.opening import open_output
 
     broker = click.get_current_context().get_parameter_source("broker")
@@ -38,6 +39,7 @@ def _replayed(
     files: tuple[Path, ...], reading: FileSettings, settings: Settings
 ) -> Iterable[tuple[bytes, bytes]]:
     from rulestream.runtime.local import LocalRuntime
+
     from rulestream_service.files.history import read_history
 
     with read_history(files, settings, reading) as history:

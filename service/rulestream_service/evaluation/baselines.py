@@ -31,7 +31,7 @@ class LastClick:
     """Rules with the previous item as their body."""
 
     def __init__(self) -> None:
-        self._next: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._next: defaultdict[str | None, Counter[str]] = defaultdict(Counter)
 
     def learn(self, body: str | None, head: str) -> None:
         if body is not None:

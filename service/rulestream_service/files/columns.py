@@ -44,14 +44,34 @@ USUAL: dict[str, list[str]] = {name: [plain(name)] for name in Event.__struct_fi
     ],
     "id": ["id", "eventid", "messageid"],
     "time": [*_MOMENTS, "occurredat", "unixreviewtime", *_DAYS],
-    "rating": ["rating", "bookrating", "stars", "overall"],
+    "rating": ["rating", "ratings", "bookrating", "starrating", "stars", "overall", "score"],
     "action": ["action", "event", "eventtype", "eventname", "behavior", "behaviortype"],
     "available": ["available", "instock"],
     "order": [name for name in _ids("order", "invoice", "basket", "transaction") if name != "order"],
     "quantity": ["quantity", "qty"],
 }
 FACTS = {"item": "item", "profile": "user"}  # the types that describe something, and what names it
-_FACT_FIELDS = {"item": {"available", "expires"}, "profile": set()}
+
+# Where rows do not state their type, only these are read. A catalogue's `rating` is a mere attribute.
+_HISTORY = {
+    "user",
+    "session",
+    "item",
+    "items",
+    "id",
+    "time",
+    "action",
+    "order",
+    "quantity",
+    "learn",
+    "respond",
+}
+_FIELDS_OF = {
+    "click": _HISTORY,
+    "rating": _HISTORY | {"rating"},
+    "item": {"item", "time", "attributes", "available", "expires"},
+    "profile": {"user", "time", "attributes"},
+}
 
 ACTIONS = (
     dict.fromkeys(("view", "pageview", "viewitem", "productviewed", "pv"), "view")
@@ -99,14 +119,9 @@ class Columns:
             if said.isdisjoint(TYPES | ACTIONS) and "type" not in self.paths:
                 del fields["type"]  # the kind of product, say
         layout = Layout(fields, self._type(fields))
-        if layout.type in FACTS and "type" not in fields:
-            self._check_facts(layout, names, sample)
-            self._keep_facts(layout, plains)
-        elif layout.type is None and "type" not in fields:
-            raise BadRowError(
-                f"no user, session or item is among {_listed(names)}. Name them with --field user=NAME "
-                "--field item=NAME, or with --columns if there is no header"
-            )
+        if "type" not in fields:
+            self._check(layout, names, sample)
+            self._narrow(layout, plains)
         if sample if "type" in fields else layout.type in FACTS:
             layout.attributes = [n for n, name in enumerate(names) if name and n not in fields.values()]
         days = [n for n, name in enumerate(plains) if name in _DAYS and n != fields.get("time")]
@@ -138,11 +153,16 @@ class Columns:
         # Among several files, a catalogue stays a catalogue and a history stays a history.
         return found if found in FACTS or wanted in FACTS else wanted
 
-    def _check_facts(self, layout: Layout, names: Sequence[str], sample: Sequence[Sequence[Any]]) -> None:
+    def _check(self, layout: Layout, names: Sequence[str], sample: Sequence[Sequence[Any]]) -> None:
         """A history with one column unrecognised must not pass for a catalogue."""
-        if layout.type == self.settings.set.get("type"):
+        if layout.type is None:
+            raise BadRowError(
+                f"no user or item is among {_listed(names)}. Name them with --field user=NAME "
+                "--field item=NAME, or with --columns if there is no header"
+            )
+        if layout.type not in FACTS or layout.type == self.settings.set.get("type"):
             return
-        fields, subject = layout.fields, FACTS[str(layout.type)]
+        fields, subject = layout.fields, FACTS[layout.type]
         timed = "time" in fields and plain(names[fields["time"]]) in _MOMENTS
         signs = fields.keys() & (
             {"action", "rating", "quantity", "session"} if subject == "user" else {"action"}
@@ -155,12 +175,13 @@ class Columns:
                 f"or give --set type={layout.type} if these rows describe {subject}s"
             )
 
-    def _keep_facts(self, layout: Layout, plains: list[str]) -> None:
-        """A catalogue's `rating`, `url` or release `date` is an attribute like any other."""
-        kind, fields = str(layout.type), layout.fields
-        kept = {FACTS[kind], "attributes", *_FACT_FIELDS[kind]}
-        if "time" in fields and plains[fields["time"]] in (*_MOMENTS, plain(self.paths.get("time", "time"))):
-            kept.add("time")
+    def _narrow(self, layout: Layout, plains: list[str]) -> None:
+        fields = layout.fields
+        kept = set(_FIELDS_OF.get(str(layout.type), USUAL))
+        if layout.type in FACTS and "time" in fields and plains[fields["time"]] in _DAYS:
+            kept -= {"time"} - self.paths.keys()  # a release date, say
+        if "item" in fields:
+            kept -= {"items"} - self.paths.keys()  # how many, most likely
         for name in fields.keys() - kept:
             del fields[name]
 

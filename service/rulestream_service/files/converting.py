@@ -1,17 +1,19 @@
 """Turns the cells of a row into an event. The engine checks it afterwards, like any other."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import msgspec
 
 from rulestream.events import MAX_BASKET
+from rulestream.settings import SettingError
 from rulestream_service.files.cells import MISSING, Numbers, truth, whole
 from rulestream_service.files.columns import ACTIONS, FACTS, TYPES, Layout, plain
 from rulestream_service.files.opening import BadRowError
 from rulestream_service.files.settings import FileSettings
-from rulestream_service.files.times import Times
+from rulestream_service.files.times import AmbiguousError, Times
 
 Draft = dict[str, Any]
 Ready = tuple[str, float | None, bytes]  # the type, time and JSON of an event that needed no converting
@@ -39,28 +41,28 @@ class Converter:
         settings: FileSettings,
         times: Callable[[int], Times],
         separator: str | None = None,
+        sample: Sequence[Sequence[Any]] = (),
     ) -> None:
-        self._layout, self._settings, self._times = layout, settings, times
+        self._layout, self._settings = layout, settings
         self._text = separator is not None
         self._id: Convert = whole if self._text else _same
         self._numbers = lru_cache(1024)(Numbers(separator or ",", settings.decimal_mark))
         split = {n for n, name in enumerate(names) if plain(name) in map(plain, settings.split)}
-        fields = {
-            "items" if name == "item" and n in split else name: n for name, n in layout.fields.items()
-        }
-        self._fields = [(name, n, self._converter(name, n)) for name, n in fields.items()]
+        fields = {"items" if name == "item" and n in split else name: n for name, n in layout.fields.items()}
+        self._fields = [(name, n, self._converter(name, partial(times, n))) for name, n in fields.items()]
         self._attributes = [
-            (names[n], n, self._list if n in split else self._attribute) for n in layout.attributes
+            (names[n], n, self._list if n in split else self._attribute([row[n] for row in sample]))
+            for n in layout.attributes
         ]
-        self._constants = {
-            name: self._converter(name, -1)(value) for name, value in settings.set.items() if name != "type"
-        }
+        self._constants = {name: self._constant(name) for name in sorted(settings.set.keys() - {"type"})}
         self._simple = layout.type in ("click", "rating") and not fields.keys() & {"type", "action"}
 
     def __call__(self, cells: list[Any]) -> Draft:
         layout, missing = self._layout, MISSING if self._text else ("",)
         if layout.clock is not None:
-            cells[layout.fields["time"]] = f"{cells[layout.fields['time']]} {cells[layout.clock] or ''}".strip()
+            cells[layout.fields["time"]] = (
+                f"{cells[layout.fields['time']]} {cells[layout.clock] or ''}".strip()
+            )
         event = {
             name: convert(value)
             for name, n, convert in self._fields
@@ -101,10 +103,17 @@ class Converter:
                 return kind or "click"
         return kind or self._layout.type
 
-    def _converter(self, name: str, column: int) -> Convert:
+    def _constant(self, name: str) -> Any:
+        value = self._settings.set[name]
+        try:
+            return self._converter(name, lambda: Times(self._settings, lambda: [value]))(value)
+        except (BadRowError, AmbiguousError) as error:
+            raise SettingError(f"--set {name}: {error}") from None
+
+    def _converter(self, name: str, times: Callable[[], Times]) -> Convert:
         match name:
             case "time" | "expires":
-                return self._times(column)
+                return times()
             case "rating" | "quantity" | "top" | "timeout_ms":
                 return self._number
             case "respond" | "learn" | "include_seen" | "predict" | "available":
@@ -119,10 +128,16 @@ class Converter:
         number = self._numbers(value) if type(value) is str else None
         return value if number is None else number
 
-    def _attribute(self, value: Any) -> Any:
+    def _attribute(self, sample: list[Any]) -> Convert:
+        """A column has one type, so that the title 1984 and the postcode 10115 stay text."""
         if not self._text:
-            return value
-        return truth(value) if value.lower() in ("true", "false") else self._number(value)
+            return _same
+        cells = [cell for cell in sample if cell not in MISSING]
+        if cells and all(cell.lower() in ("true", "false") for cell in cells):
+            return truth
+        numbers = sum(bool(re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", cell)) for cell in cells)
+        codes = any(re.fullmatch(r"0\d+", cell) for cell in cells)
+        return self._number if numbers >= len(cells) / 2 and not codes else _same
 
     def _list(self, value: Any, each: Convert = _same) -> Any:
         if type(value) is not str:
@@ -157,7 +172,7 @@ def baskets(events: Iterable[tuple[int, Draft | Ready]]) -> Iterator[tuple[int, 
                 event.setdefault("session", order)
                 event.setdefault("action", "purchase")
                 if "item" in event:
-                    this = (order, event.get("user"), event["action"])
+                    this = (order, event.get("user"), event.get("time"), event["action"])
         if key and (this != key or len(basket["items"]) == MAX_BASKET):
             yield first, basket
             key = None

@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-import click
 import msgspec
 from rich.console import Console
 from rich.progress import Progress

@@ -1,6 +1,8 @@
 """Parquet files, a batch at a time."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
@@ -23,6 +25,20 @@ def _values(column: Any) -> list[Any]:
     return [None if value is None else value.decode(errors="surrogateescape") for value in values]
 
 
+@contextmanager
+def _opened(source: Source) -> Iterator[Any]:
+    try:
+        with source.binary() as file:
+            file.seek(-4, os.SEEK_END)
+            if file.read() != b"PAR1":
+                raise ValueError("its end is missing")
+            yield read_batches(file)
+    except (KeyboardInterrupt, GeneratorExit):
+        raise
+    except BaseException as error:  # the library's panics are no Exception
+        raise FileError(f"{source.name} cannot be read as Parquet: {error}") from None
+
+
 def read_parquet(
     source: Source, paths: Iterable[str]
 ) -> tuple[list[str], Callable[[], Iterator[tuple[int, list[Any]]]]]:
@@ -33,20 +49,15 @@ def read_parquet(
 
     def rows() -> Iterator[tuple[int, list[Any]]]:
         number = 1
-        try:
-            with source.binary() as file:
-                for batch in read_batches(file):
-                    columns = dict(zip(names, map(_values, batch.columns), strict=True))
-                    for path, outer in nested.items():
-                        columns[path] = [at_path({outer: value}, path) for value in columns[outer]]
-                    yield from enumerate(map(list, zip(*columns.values(), strict=True)), number)
-                    number += batch.num_rows
-        except Exception as error:  # the library has no error class of its own
-            raise FileError(f"{source.name} cannot be read from row {number} on: {error}") from None
+        with _opened(source) as batches:
+            for batch in batches:
+                columns = dict(zip(names, map(_values, batch.columns), strict=True))
+                for path, outer in nested.items():
+                    columns[path] = [at_path({outer: value}, path) for value in columns[outer]]
+                yield from enumerate(map(list, zip(*columns.values(), strict=True)), number)
+                number += batch.num_rows
 
-    try:
-        names = read_batches(source.path).schema.names
-    except Exception as error:
-        raise FileError(f"{source.name} cannot be read as Parquet: {error}") from None
+    with _opened(source) as batches:
+        names = batches.schema.names
     nested = {path: outer for path in paths if path not in names and (outer := path.split(".")[0]) in names}
     return [*names, *nested], rows

@@ -31,8 +31,11 @@ _document = msgspec.json.Decoder(dict[str, Any]).decode
 _native: Callable[[bytes], Any] = msgspec.json.Decoder(
     msgspec.defstruct(
         "Native",
-        [("type", EventType), ("time", str | float | None, None)]
-        + [(name, Any, None) for name in Event.__struct_fields__ if name not in ("type", "time")],
+        [
+            ("type", EventType),
+            ("time", str | float | None, None),
+            *((name, Any, None) for name in Event.__struct_fields__ if name not in ("type", "time")),
+        ],
         forbid_unknown_fields=True,
         gc=False,
     )
@@ -91,8 +94,9 @@ class Reader:
         self, names: list[str], rows: Callable[[], Cells], separator: str | None = None
     ) -> tuple[Converter, int]:
         """Return a table's converter, and how many cells a row needs for its time not to be cut off."""
+        sample = [cells for _, cells in islice(rows(), HEAD_LINES)]
         try:
-            layout = self._columns.layout(names, [cells for _, cells in islice(rows(), HEAD_LINES)])
+            layout = self._columns.layout(names, sample)
         except BadRowError as error:
             raise FileError(f"{self._source.name}: {error}.") from None
         self.read_as = ", ".join(
@@ -104,9 +108,10 @@ class Reader:
         def times(n: int) -> Times:
             return Times(self._settings, lambda: (cells[n] for _, cells in rows()))
 
-        return Converter(names, layout, self._settings, times, separator), layout.fields.get("time", 0) + 1
+        convert = Converter(names, layout, self._settings, times, separator, sample)
+        return convert, layout.fields.get("time", 0) + 1
 
-    def _converted(self, rows: Cells, convert: Callable[[Any], Draft]) -> Events:
+    def _converted(self, rows: Iterable[tuple[int, Any]], convert: Callable[[Any], Draft]) -> Events:
         for line, cells in rows:
             try:
                 yield line, convert(cells)

@@ -13,7 +13,7 @@ from aiokafka.errors import KafkaError
 from aiokafka.partitioner import DefaultPartitioner
 from xxhash import xxh3_128
 
-from rulestream.events import BadEventError, EventDecoder
+from rulestream.events import LATEST_TIME, BadEventError, EventDecoder
 from rulestream.runtime.kafka.settings import ClusterError, KafkaSettings
 from rulestream.stages.stage import ORIGIN_HEADER
 from rulestream_service.files.history import History
@@ -47,6 +47,8 @@ def messages(history: History, backfill: bool) -> Iterator[Message]:
             continue
         if event.time is None:
             event.time = row.timestamp / 1000
+        if event.expires is not None:
+            event.expires = min(event.expires, LATEST_TIME)  # or the year 9999 would pass for milliseconds
         if backfill:
             event.respond = False
         key = event.item if event.type == "item" else event.user or event.session
@@ -88,7 +90,9 @@ class Batches:
         self._in_flight.clear()
 
 
-async def produce(kafka: KafkaSettings, partitions: int, outgoing: Iterable[Message], rate: float | None) -> int:
+async def produce(
+    kafka: KafkaSettings, partitions: int, outgoing: Iterable[Message], rate: float | None
+) -> int:
     """Send the messages, at most `rate` a second, and return their number once all are acknowledged."""
     producer = AIOKafkaProducer(
         **kafka.connection(), enable_idempotence=True, compression_type="lz4", max_batch_size=BATCH_BYTES

@@ -92,7 +92,7 @@ class Table:
     def _quoted(self, line: str, ahead: deque[str], lines: Iterator[str]) -> tuple[list[str], int]:
         """Return the cells and how many more lines they took. A stray quote takes no others with it."""
         try:
-            cells = _split([line, "\n"], self.separator)
+            cells = _split([line.rstrip("\n") + "\n", "\n"], self.separator)
             if not cells or not cells[-1].endswith("\n\n") or len(self.separator) > 1:
                 return cells, 0
             ahead.extend(islice(lines, MAX_CELL_LINES - len(ahead)))

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from rulestream.events import parse_time
+from rulestream.events import LATEST_TIME, parse_time
 from rulestream_service.files.cells import whole
 from rulestream_service.files.opening import BadRowError
 from rulestream_service.files.settings import FileSettings
@@ -56,7 +56,8 @@ class Times:
             raise BadRowError(f"{value!r:.60} is not a time; --date-format takes its pattern") from None
 
     def _seconds(self, moment: datetime) -> float:
-        return (moment if moment.tzinfo else moment.replace(tzinfo=self._zone)).timestamp()
+        seconds = (moment if moment.tzinfo else moment.replace(tzinfo=self._zone)).timestamp()
+        return min(seconds, LATEST_TIME)  # the year 9999 in seconds would pass for milliseconds
 
     def _number(self, text: str) -> float:
         if self._numbers == "unix":

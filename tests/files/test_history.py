@@ -1,0 +1,167 @@
+import io
+import json
+import random
+import uuid
+from datetime import datetime
+from decimal import Decimal
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from rulestream.settings import SettingError
+from rulestream_service.files import ordering
+from rulestream_service.files.history import START
+from rulestream_service.files.opening import FileError
+
+RATING = {"type": "rating", "user": "17850", "item": "007", "rating": 4.5, "time": 1_700_000_000}
+CLICKS = "user,item,time\nu,a,100\n"
+
+
+def lines(*events):
+    return "".join(json.dumps(event) + "\n" for event in events)
+
+
+def parquet(**columns):
+    file = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.table(columns), file)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (lines(RATING), {}),
+        (lines(RATING), {"zipped": True}),
+        (lines({"userId": 17850, "movieId": "007", "rating": "4.5", "timestamp": 1.7e12, "x": []}), {}),
+        (
+            lines({"who": 17850, "p": {"id": "007", "r": 4.5}, "at": "14 Nov 2023 22:13:20"}),
+            {"field": {"user": "who", "item": "p.id", "rating": "p.r", "time": "at"}},
+        ),
+        ("userId,movieId,rating,timestamp\n17850,007,4.5,1700000000\n", {"zipped": True}),
+        ("Export\n\n;Customer ID;SKU;Stars;Date\n0;17850.0;007;4,5;14.11.2023 22:13:20\n", {}),
+        ("17850::007::4.5::1700000000\n", {"columns": ("user", "item", "rating", "time")}),
+        ("user,item,rating,time\n17850,007,4.5,1700000000\n".encode("utf-16"), {"encoding": "utf-16"}),
+        ("user,item,time\n17850,007,1700000000\n", {"set": {"rating": "4.5"}}),
+        ("item,user,rating,time\n17850,007,4.5,1700000000\n", {"field": {"user": "item", "item": "User"}}),
+        (
+            parquet(
+                user_id=[17850.0],
+                p=[{"id": "007"}],
+                rating=[Decimal("4.5")],
+                ts=[datetime(2023, 11, 14, 22, 13, 20)],
+            ),
+            {"field": {"item": "p.id"}},
+        ),
+    ],
+)
+def test_every_format_gives_the_same_event(read, content, options):
+    assert read(content, **options) == [RATING]
+
+
+def test_ids_stay_exact(read):
+    big, name = 2**63 - 1, uuid.uuid4()
+    files = [f"user,item\n{big},{name}\n", lines({"user": big, "item": str(name)})]
+    files.append(parquet(user=[big], item=pyarrow.array([name.bytes], pyarrow.uuid())))
+    assert [(e["user"], e["item"]) for e in read(*files)] == [(str(big), str(name))] * 3
+
+
+def test_files_merge_by_time_and_equal_times_keep_file_order(read, monkeypatch):
+    monkeypatch.setattr(ordering, "RUN_BYTES", 5000)
+    monkeypatch.setattr(ordering, "BLOCK_ROWS", 7)
+    chance = random.Random(1)
+    events = [
+        {"type": "click", "user": "u", "item": str(n), "time": chance.randrange(40)} for n in range(900)
+    ]
+    events[:300] = sorted(events[:300], key=lambda event: event["time"])
+    assert read(lines(*events[:600]), lines(*events[600:])) == sorted(events, key=lambda event: event["time"])
+
+
+def test_an_event_without_a_usable_time_has_the_previous_one(read):
+    first = "user,item,time\nu,a,\nu,b,2000000\nu,c,9999-01-01\nu,d,1000000\nu,e,\n"
+    found = {event["item"]: event["time"] for event in read(first, "user,item\nu,f\n")}
+    assert found == {"a": START, "b": 2e6, "c": 2e6, "d": 1e6, "e": 1e6, "f": 2e6}
+
+
+def test_catalogues_and_profiles_load_before_the_history(read):
+    catalogue = (
+        "movieId,title,genres,rating,zip,date,in_stock\n1,1984,A|B,7.5,01234,1999,no\n2,Up,C,,10115,,\n"
+    )
+    catalogue += "3,Heat,,,,,\n"
+    events = read(CLICKS, catalogue, "User-ID,Age\nu,24\n", split=("genres",))
+    assert [event["type"] for event in events] == ["item", "item", "item", "profile", "click"]
+    attributes = {"title": "1984", "genres": ["A", "B"], "rating": 7.5, "zip": "01234", "date": 1999}
+    assert (events[0]["attributes"], events[0]["available"]) == (attributes, False)
+    assert events[1]["attributes"] == {"title": "Up", "genres": ["C"], "zip": "10115"}
+    assert events[3]["attributes"] == {"Age": 24}
+
+
+def test_an_invoice_is_one_basket_and_returns_are_left_out(read):
+    rows = "InvoiceNo,StockCode,Quantity,CustomerID\n1,a,6,u\n1,x,0,u\n1,b,1,u\nC2,a,-1,u\n3,c,2,NULL\n"
+    bought = {"type": "click", "action": "purchase", "time": START}
+    assert read(rows) == [
+        bought | {"user": "u", "session": "1", "items": ["a", "b"]},
+        bought | {"session": "3", "items": ["c"]},
+    ]
+
+
+def test_an_event_column_gives_actions_and_types(read):
+    rows = "visitorid,event,itemid,rating\nu,addtocart,a,\nu,remove_from_cart,a,\nu,Rating,a,2\nu,click,b,\n"
+    found = [(event["type"], event.get("action")) for event in read(rows)]
+    assert found == [("click", "cart"), ("rating", None), ("click", None)]
+
+
+def test_a_split_item_column_is_a_basket(read):
+    assert read("session,item\ns,a|b\n", split=("item",), set={"action": "cart"})[0]["items"] == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        (b"u,a,4,5,6", "5 cells"),
+        (b"u,a,4", "3 cells"),
+        (b"u,,4,5", "needs `item`"),
+        (b"u,a,9,5", "--max-rating"),
+        (b'u,a,"4,500",5', "4,500 could be 4500 or 4.5; give --decimal-mark"),
+        (b"u,9.78006E+12,4,5", "lost digits"),
+        (b"u,caf\xe9,4,5", "--encoding"),
+    ],
+)
+def test_a_broken_row_is_reported_with_its_line_and_the_others_are_kept(read, capsys, row, cause):
+    events = read(b"user,item,rating,time\nu,x,1,1\n\n" + row + b"\nu,y,1,9\n")
+    assert [event["item"] for event in events] == ["x", "y"]
+    (report,) = [line for line in capsys.readouterr().err.splitlines() if line.startswith("1:4: ")]
+    assert cause in report
+
+
+def test_broken_json_lines_are_reported_and_the_others_are_kept(read, capsys):
+    bad = ["{", "[1]", '{"type": "clik", "user": "u", "item": "a"}', '{"a":' * 50_000, '{"user": "u"}']
+    assert read(lines(RATING) + "\n".join(bad) + "\n" + lines(RATING)) == [RATING] * 2
+    reports = capsys.readouterr().err
+    assert all(f"1:{line}: " in reports for line in range(2, 7))
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "fix"),
+    [
+        ("shopper,item,timestamp\nu,a,1\n", {}, "--field user=NAME"),
+        ("shopper,item\nu,a\nv,a\n", {}, "--field user=NAME"),
+        ("user,thing,rating\nu,a,1\n", {}, "--field item=NAME"),
+        ("1,2,3\n4,5,6\n", {}, "--columns"),
+        (CLICKS, {"field": {"time": "whn"}}, "no file has the column 'whn'"),
+        (CLICKS.encode("utf-16"), {}, "--encoding"),
+        (json.dumps([RATING]), {}, "one JSON object a line"),
+        (b"\x1f\x8b\x08\0", {}, "cannot be read"),
+        (b"PAR1 and no more", {}, "as Parquet"),
+        ("user,item,rating\nu,a,9\n", {}, "no row could be used"),
+    ],
+)
+def test_a_file_that_cannot_be_understood_stops_with_the_fix(read, content, options, fix):
+    with pytest.raises(FileError, match=fix):
+        read(content, **options)
+
+
+@pytest.mark.parametrize("constants", [{"colour": "red"}, {"type": "clik"}, {"time": "soon"}])
+def test_a_senseless_constant_is_refused(read, constants):
+    with pytest.raises(SettingError, match="--set"):
+        read(CLICKS, set=constants)
