@@ -18,7 +18,6 @@ from rulestream_service.options import with_settings
 def counts(files: tuple[Path, ...], reading: FileSettings, kafka: KafkaSettings, settings: Settings) -> None:
     """Print the support counts as sorted JSON Lines, from a replay of FILES or from --broker."""
     from rulestream.stages.count import count_lines
-
     from rulestream_service.files.opening import open_output
 
     broker = click.get_current_context().get_parameter_source("broker")
@@ -26,7 +25,7 @@ def counts(files: tuple[Path, ...], reading: FileSettings, kafka: KafkaSettings,
         raise click.UsageError("give either files or --broker")
     rows = _replayed(files, reading, settings) if files else _stored(kafka)
     with open_output(Path("-")) as sink:
-        sink.writelines(line.rstrip(b"\n") + b"\n" for line in count_lines(rows))
+        sink.writelines(count_lines(rows))
 
 
 def _stored(kafka: KafkaSettings) -> Iterable[tuple[bytes, bytes]]:
@@ -39,7 +38,6 @@ def _replayed(
     files: tuple[Path, ...], reading: FileSettings, settings: Settings
 ) -> Iterable[tuple[bytes, bytes]]:
     from rulestream.runtime.local import LocalRuntime
-
     from rulestream_service.files.history import read_history
 
     with read_history(files, settings, reading) as history:

@@ -21,7 +21,6 @@ from rulestream_service.options import with_settings
 def replay(files: tuple[Path, ...], out: Path, reading: FileSettings, settings: Settings) -> None:
     """Run the engine over files, and write its answers as JSON Lines."""
     from rulestream.runtime.local import LocalRuntime
-
     from rulestream_service.files.history import read_history
     from rulestream_service.files.opening import open_output
 

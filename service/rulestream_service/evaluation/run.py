@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import msgspec
-from rulestream.runtime.local import LocalRuntime
 
 from rulestream.answers import Answer
+from rulestream.runtime.local import LocalRuntime
 from rulestream.settings import Settings
 from rulestream_service.evaluation.exam import Exam
 from rulestream_service.evaluation.scores import Lists, Report
