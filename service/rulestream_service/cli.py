@@ -8,6 +8,7 @@ from rulestream.formats import UnknownFormatError
 from rulestream.runtime.kafka.settings import ClusterError
 from rulestream.settings import SettingError
 from rulestream_service.commands.counts import counts
+from rulestream_service.commands.demo import demo
 from rulestream_service.commands.evaluate import evaluate
 from rulestream_service.commands.mine import mine
 from rulestream_service.commands.replay import replay
@@ -35,3 +36,4 @@ main.add_command(counts)
 main.add_command(send)
 main.add_command(evaluate)
 main.add_command(mine)
+main.add_command(demo)

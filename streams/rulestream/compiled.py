@@ -7,12 +7,18 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
+import numpy as np
 import numpy.typing as npt
 from xxhash import xxh3_64_intdigest
 
 Array: TypeAlias = npt.NDArray[Any]
 Row: TypeAlias = Any  # one element of a structured array; kernels read its fields as attributes
 F = TypeVar("F", bound=Callable[..., Any])
+
+# Casts for kernels. To the type checker, what they return is a plain number.
+f4: Any = np.float32
+i8: Any = np.int64
+u8: Any = np.uint64  # as an index, it also spares the check for a negative one
 
 # Lets sums be vectorised, but keeps NaN and infinity meaningful.
 REORDER = {"reassoc", "contract", "arcp", "nsz"}

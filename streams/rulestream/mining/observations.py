@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, Row, inline, tight
+from rulestream.compiled import Array, Row, i8, inline, tight, u8
 
 WINDOW = 10  # a click pairs with this many before it
 BASKET_WINDOW = 64  # or this many, within one basket
@@ -129,7 +129,7 @@ def _observe_click(clicks: Array, start: int, at: int, time: int, out: Array, n:
         if clicks[earlier].item == item and clicks[earlier].taught:
             own = _better(own, Share(1, own.together, int(clicks[earlier].weight * UNIT), 0))
             first = earlier
-    n = _emit(out, n, item, np.uint64(0), time, Share(1, own.together, int(clicks[at].weight * UNIT), 0), own)
+    n = _emit(out, n, item, u8(0), time, Share(1, own.together, int(clicks[at].weight * UNIT), 0), own)
     for near in range(max(start, at - _reach(clicks[at])), at):
         other = clicks[near].item
         if other == item or not clicks[near].taught or not _is_latest(clicks, near, at):
@@ -156,7 +156,7 @@ def _emit_like(seen: Row, article: int, head: int, change: Row, distance: int) -
 @tight
 def _observe_rating(ratings: Array, change: Row, out: Array, n: int) -> int:
     item = ratings[change.at].item
-    _emit_like(out[n], item, np.uint64(0), change, 1)
+    _emit_like(out[n], item, u8(0), change, 1)
     n += 1
     for near in range(change.start, change.end):
         if change.liked and near != change.at and ratings[near].liked and ratings[near].taught:
@@ -180,5 +180,5 @@ def observe(changes: Array, clicks: Array, ratings: Array, out: Array) -> int:
             n = _observe_rating(ratings, change, out, n)
         else:
             for at in range(change.at, change.end):
-                n = _observe_click(clicks, np.int64(change.start), np.int64(at), change.time, out, n)
+                n = _observe_click(clicks, i8(change.start), i8(at), change.time, out, n)
     return n

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, inline, tight
+from rulestream.compiled import Array, i8, inline, tight, u8
 
 PLACE = [("key", "u8"), ("start", "i8"), ("size", "i4"), ("room", "i4")]
 BUCKET = np.dtype([("key", "u8"), ("slot", "i8")])
@@ -44,13 +44,13 @@ def live_slots(rows: Rows) -> Array:
 @inline
 def _home(buckets: Array, key: Any) -> Any:
     # The low bits chose the partition, so they are not evenly spread here.
-    return np.int64(np.uint64(key) >> np.uint64(24)) & (len(buckets) - 1)
+    return i8(u8(key) >> u8(24)) & (len(buckets) - 1)
 
 
 @inline
 def _bucket(buckets: Array, key: Any) -> Any:
     at = _home(buckets, key)
-    while buckets[at].key != np.uint64(key) and buckets[at].key != 0:
+    while buckets[at].key != u8(key) and buckets[at].key != 0:
         at = (at + 1) & (len(buckets) - 1)
     return at
 

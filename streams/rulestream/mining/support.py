@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, Row, inline, tight
+from rulestream.compiled import Array, Row, inline, tight, u8
 from rulestream.mining.observations import UNIT
 from rulestream.mining.rows import Rows, find, fits, header_type, insert, resize, room_for
 
@@ -111,7 +111,7 @@ def _weakest(cells: Array, start: int, end: int) -> tuple[int, int]:
 def _add_pair(rows: Rows, slot: int, seen: Row, most: int) -> None:
     article, cells = rows.headers[slot], rows.cells
     at, end = article.start, article.start + article.size
-    while at < end and cells[np.uint64(at)].head != seen.head:
+    while at < end and cells[u8(at)].head != seen.head:
         at += 1
     if at == end:
         if seen.together <= 0 and seen.liked <= 0:

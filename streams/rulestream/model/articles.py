@@ -1,6 +1,7 @@
 """Articles' rows and names, and the one form they take in Count's table and on the model topic."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import msgspec
 import numpy as np
@@ -79,6 +80,14 @@ class Articles:
             )
             if name < name_end or not only_named
         ]
+
+    def load(self, rows: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
+        """Take the articles among a table's rows, a few at a time, and return the other rows."""
+        others, rows = [], iter(rows)
+        while some := list(islice(rows, 10_000)):
+            self.apply([row for row in some if row[0][:1] == ARTICLE])
+            others += [row for row in some if row[0][:1] != ARTICLE]
+        return others
 
     def apply(self, records: Sequence[Record]) -> Array:
         """Take rows as `records` wrote them, and return their headers."""

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, Row, inline, tight
+from rulestream.compiled import Array, Row, f4, inline, tight, u8
 from rulestream.mining.observations import UNIT
 from rulestream.mining.rows import find
 from rulestream.mining.support import MAX_RULES, support_of
@@ -19,7 +19,6 @@ TRENDING = 60  # candidates for a visitor who is not in a session
 MAX_CANDIDATES, BUCKETS = 8192, 16384
 SMOOTHING = 3  # added to a body's support, so that a rule seen once is not certain
 
-f4 = np.float32
 
 # The strongest evidence for a candidate is a rule (from a recent body, or from another candidate),
 # the visitor's own click on it, or a row of the other methods' evidence.
@@ -70,30 +69,30 @@ def empty_pool() -> Pool:
 
 @inline
 def _bucket(pool: Pool, key: int) -> int:
-    at = np.uint64(key) >> np.uint64(50)
+    at = u8(key) >> u8(50)
     while pool.buckets[at] and pool.found[pool.buckets[at]].key != key:
-        at = (at + np.uint64(1)) & np.uint64(BUCKETS - 1)
-    return at  # type: ignore[return-value]
+        at = (at + u8(1)) & u8(BUCKETS - 1)
+    return at
 
 
 @inline
 def place_of(pool: Pool, key: int) -> int:
     """Return the candidate's place, or 0."""
-    return pool.buckets[_bucket(pool, key)]  # type: ignore[no-any-return]
+    return pool.buckets[_bucket(pool, key)]
 
 
 @inline
 def enter(pool: Pool, key: int) -> int:
     bucket = _bucket(pool, key)
     if pool.buckets[bucket] == 0 and pool.size[0] < MAX_CANDIDATES:
-        at = np.uint64(pool.size[0])
+        at = u8(pool.size[0])
         pool.size[0] += 1
         new = pool.found[at]
         new.key, new.bucket, new.by, pool.buckets[bucket], pool.worth[at] = key, bucket, BY_NOTHING, at, 0
         new.last_forward = new.last_backward = new.last_together = new.forward = new.backward = 0
         new.together = new.cosine = new.fired = new.hop = new.background = new.disliked = 0
         new.recency = new.clicks = new.earlier = new.claim = 0
-    return pool.buckets[bucket]  # type: ignore[no-any-return]
+    return pool.buckets[bucket]
 
 
 @inline
@@ -113,7 +112,7 @@ def _fire(view: View, pool: Pool, key: int, back: int, by: int) -> None:
     share, latest = f4(weight / (support_of(body) + SMOOTHING)), f4(back == 0)
     root = f4(weight / np.sqrt(support_of(body) + 1))
     for n in range(body.start, body.start + min(body.size, MAX_RULES)):
-        rule = view.articles.cells[np.uint64(n)]
+        rule = view.articles.cells[u8(n)]
         at = enter(pool, rule.head)
         found, both = pool.found[at], f4(rule.together) + f4(rule.liked)
         forward, backward = f4(rule.forward) * share / f4(UNIT), f4(rule.backward) * share / f4(UNIT)
@@ -138,7 +137,7 @@ def _spread(view: View, pool: Pool, key: int, weight: float, by: int) -> None:
     body = view.articles.headers[slot]
     share = f4(weight / (support_of(body) + SMOOTHING))
     for n in range(body.start, body.start + min(body.size, HOP_RULES if by == BY_HOP else BACKGROUND_RULES)):
-        rule = view.articles.cells[np.uint64(n)]
+        rule = view.articles.cells[u8(n)]
         both = (f4(rule.together) + f4(rule.liked)) * share
         amount = both + (f4(rule.forward) + f4(rule.backward)) * share / f4(UNIT)
         if by == BY_NOTHING:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, Row, inline, tight
+from rulestream.compiled import Array, Row, f4, i8, inline, tight, u8
 from rulestream.mining.rows import find
 from rulestream.mining.support import TREND_SPANS, support_of
 from rulestream.ranking.candidates import Pool, in_session, place_of
@@ -15,7 +15,6 @@ from rulestream.ranking.view import View
 WIDTH = 256  # the most candidates that reach the ranker
 METHOD_COUNT = 8
 
-f4 = np.float32
 
 # Those before FIRED are sums of confidences, which the ranker sees on a log scale.
 (
@@ -101,14 +100,14 @@ def _copy(x: Array, n: int, found: Row, article: Row, age: float) -> None:
 @inline
 def _compress(x: Array, feature: int, size: int, gain: float, scale: float) -> None:
     for n in range(size):
-        at = np.uint64(feature * WIDTH + n)
+        at = u8(feature * WIDTH + n)
         x[at] = log2(f4(1) + x[at] * f4(gain)) * f4(scale)
 
 
 @inline
 def _fade(x: Array, span: int, size: int) -> None:
     for n in range(size):
-        at, age = np.uint64((TREND + span) * WIDTH + n), x[np.uint64(STALENESS * WIDTH + n)]
+        at, age = u8((TREND + span) * WIDTH + n), x[u8(STALENESS * WIDTH + n)]
         x[at] = max(log2(x[at]) - age / f4(TREND_SPANS[span]), f4(-3)) * f4(0.25)
 
 
@@ -135,9 +134,9 @@ def describe(view: View, queries: Queries, query: Row, pool: Pool, short: Shortl
     """Write every feature of the shortlist, those of the other methods as zero."""
     x = short.features
     for n in range(size):
-        article = view.articles.headers[np.uint64(short.slots[n])]
+        article = view.articles.headers[u8(short.slots[n])]
         age = max(0.0, query.now - article.latest) / view.options.half_life
-        _copy(x, np.int64(np.uint8(n)), pool.found[np.uint64(short.places[n])], article, age)
+        _copy(x, i8(np.uint8(n)), pool.found[u8(short.places[n])], article, age)
         short.columns[short.places[n]] = n
     for feature in range(FIRST_METHOD):
         _compress(x, feature, size, 200, 0.28)
@@ -149,11 +148,11 @@ def describe(view: View, queries: Queries, query: Row, pool: Pool, short: Shortl
     _compress(x, STALENESS, size, 64, 0.1)
     length, support = _context(view, queries, query)
     for n in range(size):
-        x[np.uint64(LENGTH * WIDTH + n)] = log2(1 + length) * f4(0.3)
-        x[np.uint64(BODY_SUPPORT * WIDTH + n)] = log2(1 + support) * f4(0.2)
+        x[u8(LENGTH * WIDTH + n)] = log2(1 + length) * f4(0.3)
+        x[u8(BODY_SUPPORT * WIDTH + n)] = log2(1 + support) * f4(0.2)
     for feature in range(FIRST_METHOD, FIRST_METHOD + METHOD_COUNT):
         for n in range(size):
-            x[np.uint64(feature * WIDTH + n)] = 0
+            x[u8(feature * WIDTH + n)] = 0
 
 
 @inline

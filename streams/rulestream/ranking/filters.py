@@ -1,8 +1,6 @@
 """What a query may not be shown, and filling a short list with what it may."""
 
-import numpy as np
-
-from rulestream.compiled import Array, Row, inline, tight
+from rulestream.compiled import Array, Row, inline, tight, u8
 from rulestream.mining.rows import find
 from rulestream.model.trending import trend_of
 from rulestream.ranking import picks
@@ -42,12 +40,12 @@ def _left_out_count(query: Row) -> int:
 def _left_out(queries: Queries, query: Row, n: int) -> int:
     """The nth of what was excluded, clicked or rated. A purchase alone leaves nothing out."""
     if n < query.excluded_end - query.excluded:
-        return queries.keys[query.excluded + n]  # type: ignore[no-any-return]
+        return queries.keys[query.excluded + n]
     n -= query.excluded_end - query.excluded
     if n < query.clicks_end - query.clicks:
-        return queries.clicks[query.clicks + n].item  # type: ignore[no-any-return]
+        return queries.clicks[query.clicks + n].item
     rated = queries.ratings[query.ratings + n - (query.clicks_end - query.clicks)]
-    return rated.item if rated.explicit else np.uint64(0)  # type: ignore[no-any-return]
+    return rated.item if rated.explicit else u8(0)
 
 
 @tight
@@ -114,7 +112,7 @@ def trending(view: View, queries: Queries, query: Row, wanted: int, barred: Arra
 
 @inline
 def _draw(query: Row) -> int:
-    return int((query.visitor ^ query.chosen) >> np.uint64(40)) + int(query.now)
+    return int((query.visitor ^ query.chosen) >> u8(40)) + int(query.now)
 
 
 @inline

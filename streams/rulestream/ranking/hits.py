@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rulestream.compiled import Array, tight
+from rulestream.compiled import Array, tight, u8
 from rulestream.ranking.lists import Lists
 
 WATCHED, DEPTH = 1 << 16, 10  # visitors at a time, and entries of each one's list
@@ -16,13 +16,13 @@ def nothing_shown() -> Array:
 
 @tight
 def count_hits(asked: Array, lists: Lists, shown: Array, hits: Array) -> int:
-    """Add to each source's hits, remember the new lists, and return how many old ones were put to the test."""
+    """Add to each source's hits, remember the new lists, and return how many old ones were tested."""
     tested = 0
     for number in range(len(asked)):
         query = asked[number]
         if query.target or not query.visitor:
             continue
-        last = shown[query.visitor >> np.uint64(48)]
+        last = shown[query.visitor >> u8(48)]
         start, judged = (
             lists.ends[number - 1] if number else 0,
             query.chosen and last.visitor == query.visitor,

@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
-from rulestream.compiled import Array, Row, inline, tight
+from rulestream.compiled import Array, Row, i8, inline, tight
 from rulestream.ranking import picks
 from rulestream.ranking.candidates import (
     BY_HOP,
@@ -115,6 +113,6 @@ def make_lists(view: View, queries: Queries, found: Found, networks: Array, desk
         if query.target:
             network.lessons += 1
         else:
-            count = _choose(view, found, desk, size, np.int64(query.top), lists.entries, written)
+            count = _choose(view, found, desk, size, i8(query.top), lists.entries, written)
             written += _fill(view, queries, query, desk, lists.entries, written, count)
         lists.ends[number], first = written, last

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rulestream.compiled import Row, inline
+from rulestream.compiled import Row, inline, u8
 from rulestream.ranking.queries import MAX_BODY
 
 # `because.source`; the other methods' names follow these.
@@ -45,7 +45,7 @@ def by_revisit(pick: Row, article: Row) -> None:
 @inline
 def by_itself(pick: Row, article: Row, source: int) -> None:
     """There is no rule, and so no confidence; the support is the article's own."""
-    _explain(pick, source, np.uint64(0), int(max(article.sessions, article.likes)), 0)
+    _explain(pick, source, u8(0), int(max(article.sessions, article.likes)), 0)
     pick.confidence = 0
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, inline, tight
+from rulestream.compiled import Array, f4, inline, tight, u8
 from rulestream.ranking.features import FEATURES, PRIOR, WIDTH
 
 HIDDEN = 16
@@ -23,8 +23,6 @@ SHAPE = (HIDDEN + 1, FEATURES + 2)
 
 # One network ranks within a session, and the other for a visitor known by ratings or earlier visits.
 NETWORK = np.dtype([("weights", "f4", SHAPE), ("squares", "f4", SHAPE), ("lessons", "i8")])
-
-f4 = np.float32
 
 
 class Activity(NamedTuple):
@@ -58,8 +56,8 @@ def sound(networks: Array) -> bool:
 def _dot(weights: Array, unit: int, x: Array, n: int) -> float:
     total = weights[unit, BIAS]
     for feature in range(FEATURES):
-        total += weights[unit, feature] * x[np.uint64(feature * WIDTH + n)]
-    return total  # type: ignore[no-any-return]
+        total += weights[unit, feature] * x[u8(feature * WIDTH + n)]
+    return total
 
 
 @tight
@@ -70,10 +68,10 @@ def score(weights: Array, x: Array, size: int, activity: Activity) -> None:
         scores[n] = _dot(weights, LINEAR, x, n)
     for unit in range(HIDDEN):
         for n in range(padded):
-            hidden[np.uint64(unit * WIDTH + n)] = max(_dot(weights, unit, x, n), f4(0))
+            hidden[u8(unit * WIDTH + n)] = max(_dot(weights, unit, x, n), f4(0))
         output = weights[unit, OUTPUT]
         for n in range(padded):
-            scores[n] += output * hidden[np.uint64(unit * WIDTH + n)]
+            scores[n] += output * hidden[u8(unit * WIDTH + n)]
     best, total = scores[0], f4(0)
     for n in range(size):
         best = max(best, scores[n])
@@ -94,8 +92,8 @@ def _step(weights: Array, squares: Array, unit: int, column: int, gradient: floa
 def _along(signal: Array, values: Array, row: int, size: int) -> float:
     total = f4(0)
     for n in range(size):
-        total += signal[n] * values[np.uint64(row * WIDTH + n)]
-    return total  # type: ignore[return-value]
+        total += signal[n] * values[u8(row * WIDTH + n)]
+    return total
 
 
 @tight
@@ -110,7 +108,7 @@ def learn(weights: Array, squares: Array, x: Array, size: int, activity: Activit
     for unit in range(HIDDEN):
         output, bias = weights[unit, OUTPUT], f4(0)
         for n in range(padded):
-            signal[n] = errors[n] * output * f4(activity.hidden[np.uint64(unit * WIDTH + n)] > 0)
+            signal[n] = errors[n] * output * f4(activity.hidden[u8(unit * WIDTH + n)] > 0)
             bias += signal[n]
         _step(weights, squares, unit, OUTPUT, _along(errors, activity.hidden, unit, size))
         _step(weights, squares, unit, BIAS, bias)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rulestream.compiled import Array, inline, tight
+from rulestream.compiled import Array, f4, inline, tight, u8
 
 GRADES = 512
 
@@ -10,7 +10,7 @@ GRADES = 512
 @inline
 def log2(value: float) -> float:
     """A logarithm read off the float's own bits: monotonic, within 0.09, and it vectorises."""
-    return np.float32(np.float32(value).view(np.int32)) * np.float32(2.0**-23) - np.float32(127)  # type: ignore[return-value]
+    return f4(f4(value).view(np.int32)) * f4(2.0**-23) - f4(127)
 
 
 @inline
@@ -28,7 +28,7 @@ def offer(values: Array, ids: Array, size: int, most: int, value: float, id_: in
 
 @inline
 def _grade(value: float) -> int:
-    return min(max(int(log2(value) * np.float32(16)) + GRADES - 48, 1), GRADES - 1) if value > 0 else 0
+    return min(max(int(log2(value) * f4(16)) + GRADES - 48, 1), GRADES - 1) if value > 0 else 0
 
 
 @tight
@@ -42,7 +42,7 @@ def cut(worth: Array, count: int, most: int, tally: Array, kept: Array) -> int:
         for grade in range(GRADES):
             tally[grade] = 0
         for n in range(count):
-            tally[np.uint64(_grade(worth[n]))] += 1
+            tally[u8(_grade(worth[n]))] += 1
         least = GRADES - 1
         while least > 1 and tally[least] < spare:
             spare -= tally[least]
@@ -50,7 +50,7 @@ def cut(worth: Array, count: int, most: int, tally: Array, kept: Array) -> int:
     size = 0
     for n in range(count):
         grade = _grade(worth[n])
-        kept[np.uint64(size)] = n
+        kept[u8(size)] = n
         size += (grade > least) | ((grade == least) & (spare > 0))
         spare -= grade == least
     return size

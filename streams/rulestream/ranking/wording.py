@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, Row, inline, tight
+from rulestream.compiled import Array, Row, i8, inline, tight, u8
 from rulestream.events import MAX_ID_LENGTH
 from rulestream.mining.rows import Rows, find
 from rulestream.ranking.lists import Lists
@@ -27,7 +27,7 @@ class Page(NamedTuple):
 
 @inline
 def _put(page: Page, at: int, byte: int) -> int:
-    page.text[np.uint64(at)] = byte
+    page.text[u8(at)] = byte
     return at + 1
 
 
@@ -44,7 +44,7 @@ def _phrase(page: Page, at: int, phrase: int) -> int:
 def _name(page: Page, at: int, names: Rows, slot: int) -> int:
     header = names.headers[slot]
     for n in range(header.start, header.start + header.size):
-        at = _put(page, at, names.cells[np.uint64(n)])
+        at = _put(page, at, names.cells[u8(n)])
     return at
 
 
@@ -85,7 +85,7 @@ def _entry(page: Page, at: int, names: Rows, pick: Row) -> int:
             slot = find(names, pick.body[n])
             if slot >= 0:
                 at = _name(page, _put(page, at, COMMA) if at > start else at, names, slot)
-        at = _digits(page, _phrase(page, at, SUPPORT), np.int64(pick.support), 1)
+        at = _digits(page, _phrase(page, at, SUPPORT), i8(pick.support), 1)
         at = _put(page, _decimal(page, _phrase(page, at, CONFIDENCE), _millionths(pick.confidence)), END)
     return _put(page, at, END)
 

@@ -1,17 +1,15 @@
 """Count: add observations to the articles' rows, and re-mine and publish those that changed."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Sequence
 
-import msgspec
 import numpy as np
 
 from rulestream.compiled import Array
 from rulestream.formats import Record, hashed_id, key_of, stored_key
 from rulestream.mining import support
 from rulestream.mining.observations import OBSERVATION
-from rulestream.mining.rows import cells_of, live_slots, reserve, room_for, slots_of
+from rulestream.mining.rows import live_slots, reserve, room_for, slots_of
 from rulestream.model.articles import Articles
 from rulestream.model.records import ARTICLE, LISTING
 from rulestream.ranking.recommender import Recommender
@@ -27,15 +25,6 @@ ENOUGH = 0.2  # a row is due once its changes are this share of its support,
 PATIENCE = 0.4  # or sooner the longer it waits: after this many seconds, any change is enough
 EVICTED_SHARE = 1 / 64
 _ADDED = key_of("observations added")
-
-
-def _load(articles: Articles, rows: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
-    """Load the articles among a table's rows, a few at a time, and return the other rows."""
-    others, rows = [], iter(rows)
-    while some := list(islice(rows, 10_000)):
-        articles.apply([row for row in some if row[0][:1] == ARTICLE])
-        others += [row for row in some if row[0][:1] != ARTICLE]
-    return others
 
 
 class Count:
@@ -153,7 +142,7 @@ class Count:
             out.model += self._articles.records(slots, support.MAX_RULES, only_named=True)
 
     def restore(self, rows: Iterable[tuple[bytes, bytes]]) -> None:
-        restore_all([self._counters, *self._listings.tables], _load(self._articles, rows))
+        restore_all([self._counters, *self._listings.tables], self._articles.load(rows))
         self._added = self._saved = self._counters.read(_ADDED)
         self._pending = [np.flatnonzero(self._articles.rows.headers["changes"])]
 
@@ -183,35 +172,3 @@ class Count:
     def sizes(self) -> dict[str, int]:
         listings, pending = sum(map(len, self._listings.tables)), sum(map(len, self._pending))
         return {"articles": len(self._articles), "listings": listings, "unmined_articles": pending}
-
-
-def count_lines(rows: Iterable[tuple[bytes, bytes]]) -> Iterator[bytes]:
-    """Yield the counts in all of Count's tables as sorted lines of JSON: an article, then its rules."""
-    articles = Articles()
-    _load(articles, rows)
-    slots = live_slots(articles.rows)
-    keys = articles.rows.headers["key"][slots]
-    names = {key: name for key, name in zip(keys.tolist(), articles.names_of(keys), strict=True) if name}
-    own, paired = (
-        ["sessions", "repeats", "likes", "dislikes"],
-        ["together", "follows", "liked", "forward", "backward"],
-    )
-    for name, slot in sorted(
-        (names.get(key) or f"#{key:016x}", slot)
-        for key, slot in zip(keys.tolist(), slots.tolist(), strict=True)
-    ):
-        yield (
-            msgspec.json.encode(
-                {"item": name, **dict(zip(own, articles.rows.headers[own][slot].item(), strict=True))}
-            )
-            + b"\n"
-        )
-        rules = [
-            (names.get(head) or f"#{head:016x}", counts)
-            for head, *counts in cells_of(articles.rows, slot)[["head", *paired]].tolist()
-        ]
-        for head, counts in sorted(rules):
-            yield (
-                msgspec.json.encode({"if": name, "then": head, **dict(zip(paired, counts, strict=True))})
-                + b"\n"
-            )

@@ -71,7 +71,7 @@ class Engine:
         if not (request.user and request.session):
             return None
         visit = self.visits.get(visitor_key(None, request.session) % self.partitions)
-        return visit and visit.anonymous(request.session)
+        return visit.anonymous(request.session) if visit else None
 
     def related(self, item: str, now: float) -> bytes:
         """Return the JSON of an article's related articles."""

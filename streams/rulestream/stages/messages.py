@@ -70,7 +70,7 @@ decode = msgspec.msgpack.Decoder(Packet | Observed).decode
 
 
 def unpack(value: bytes) -> Packet | Observed:
-    return decode(payload(value))  # type: ignore[no-any-return]
+    return decode(payload(value))
 
 
 def unseen(packet: Packet, marks: Counters, out: Output, stage: str) -> Sequence[AnyMessage]:

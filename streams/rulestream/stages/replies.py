@@ -19,6 +19,7 @@ from rulestream.stages.stage import Output
 
 OCCASIONS = {"click": ON_CLICK, "rating": ON_RATING, "session_close": ON_CLOSE}
 EPOCH, EARLIEST = datetime.fromtimestamp(0, UTC), -6e10
+NO_WISHES = (None,) * 5
 NO_LIST = Wishes(0, True)
 
 _encode = msgspec.json.Encoder().encode
@@ -52,7 +53,7 @@ class Replies:
     def _wishes(self, event: Event) -> Wishes:
         if event.type == "forget":
             return NO_LIST
-        if event.top is event.include_seen is event.exclude is event.candidates is event.where is None:
+        if (event.top, event.include_seen, event.exclude, event.candidates, event.where) == NO_WISHES:
             return self._usual
         catalogue = self._recommender.model.catalogue
         limits = [catalogue.matching(name, wanted) for name, wanted in (event.where or {}).items()]

@@ -1,0 +1,1 @@
+"""A generated shop, and a tour of what Rulestream does with its traffic."""

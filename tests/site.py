@@ -1,0 +1,65 @@
+"""A site for tests to send events to, with no broker."""
+
+import json
+
+from rulestream.runtime.local import LocalRuntime
+from rulestream.settings import Settings
+from rulestream.stages.count_lines import count_lines
+
+START = 1_700_000_000
+
+
+def items(answer):
+    return [entry["item"] for entry in answer["items"]]
+
+
+def parse_counts(lines):
+    """Index the lines of `rulestream counts` by item, or by (body, head)."""
+    rows = [json.loads(line) for line in lines]
+    return {row.pop("item") if "item" in row else (row.pop("if"), row.pop("then")): row for row in rows}
+
+
+class Site:
+    """Events arrive one at a time, a second apart, and each method returns the event's answer."""
+
+    def __init__(self, partitions=3, **settings):
+        self.runtime = LocalRuntime(Settings(**settings), partitions)
+        self.now, self.answers, self._visitors = START, [], 0
+
+    def feed(self, *events):
+        self.now += 1
+        out = self.runtime.feed([json.dumps(event).encode() for event in events], self.now)
+        assert not out.rejected, out.rejected
+        self.answers += (answers := [json.loads(answer) for _, answer in out.answers])
+        return answers
+
+    def send(self, type, **fields):
+        answers = [a for a in self.feed({"type": type, **fields}) if a["trigger"] == type]
+        return answers[-1] if answers else None
+
+    def wait(self, seconds):
+        self.now += seconds
+        return self.feed()
+
+    def click(self, user, item, **fields):
+        return self.send("click", user=user, item=item, **fields)
+
+    def rate(self, user, item, rating, **fields):
+        return self.send("rating", user=user, item=item, rating=rating, **fields)
+
+    def close(self, user, **fields):
+        return self.send("session_close", user=user, **fields)
+
+    def ask(self, user=None, **fields):
+        return self.send("request", user=user, **fields)
+
+    def visits(self, clicked, times=1, **fields):
+        """New visitors each click these items and leave."""
+        for _ in range(times):
+            self._visitors += 1
+            for item in clicked:
+                self.click(f"visitor {self._visitors}", item, **fields)
+            self.close(f"visitor {self._visitors}", **{k: v for k, v in fields.items() if k != "action"})
+
+    def counts(self):
+        return parse_counts(count_lines(self.runtime.rows("count")))
