@@ -52,6 +52,11 @@ class Mined(NamedTuple):
         return self.score(items) > base + slope * len(self.rules)
 
 
+def work_in(budget_ms: float) -> int:
+    """A budget is spent in units of work, not of time, so that the same input gives the same rules."""
+    return int(min(budget_ms * WORK_PER_MS, 2**62))
+
+
 def exact_ratio(share: float) -> tuple[int, int]:
     """Read 0.9 as nine tenths, so that a rule exactly at a threshold passes it."""
     return Fraction(share).limit_denominator(10**7).as_integer_ratio()
@@ -93,7 +98,7 @@ class Transactions:
             raise ValueError(f"a rule holds a body and a head, so its length cannot be {max_length}")
         if head not in self.numbers:
             return Mined([], rules[0] == 0, True)
-        work = int(min(budget_ms * WORK_PER_MS, 2**62))
+        work = work_in(budget_ms)
         found, complete = self._best(
             head, Limits(exact_ratio(min_confidence), rules[1], max_length - 1, work)
         )

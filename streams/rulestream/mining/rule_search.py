@@ -42,7 +42,7 @@ class _Stack(NamedTuple):
 
 
 @inline
-def _better(rules: Array, a: int, b: int, columns: int) -> Any:
+def better(rules: Array, a: int, b: int, columns: int) -> Any:
     for column in range(columns):
         if rules[a, column] != rules[b, column]:
             return rules[a, column] < rules[b, column]
@@ -53,13 +53,13 @@ def _better(rules: Array, a: int, b: int, columns: int) -> Any:
 def _keep(heap: Array) -> None:
     """Let the rule in the heap's spare last row replace the worst, which is in the first."""
     spare, columns, at = len(heap) - 1, heap.shape[1], 0
-    if not _better(heap, spare, 0, columns):
+    if not better(heap, spare, 0, columns):
         return
     while True:
         child = 2 * at + 1
-        if child + 1 < spare and _better(heap, child, child + 1, columns):
+        if child + 1 < spare and better(heap, child, child + 1, columns):
             child += 1
-        source = child if child < spare and _better(heap, spare, child, columns) else spare
+        source = child if child < spare and better(heap, spare, child, columns) else spare
         for column in range(columns):
             heap[at, column] = heap[source, column]
         if source == spare:
@@ -73,7 +73,7 @@ def _may_enter(heap: Array, limits: Limits, count: int, covered: int, length: in
     spare = len(heap) - 1
     heap[spare, MINUS_COUNT], heap[spare, COVERED], heap[spare, LENGTH] = -count, covered, length
     confident = count * limits.confidence[1] >= covered * limits.confidence[0]
-    return confident and not _better(heap, 0, spare, BODY)
+    return confident and not better(heap, 0, spare, BODY)
 
 
 @inline

@@ -10,6 +10,7 @@ from rulestream.formats import Record, hashed_id, payload
 from rulestream.model import records as kinds
 from rulestream.model.articles import Articles
 from rulestream.model.catalogue import Catalogue
+from rulestream.model.ratings import Ratings
 from rulestream.model.trending import Trending
 from rulestream.settings import Settings
 
@@ -19,11 +20,13 @@ class Model:
         self.articles = Articles()
         self.trending = Trending(self.articles, settings.trend_half_life * 3600)
         self.catalogue = Catalogue()
+        self.ratings = Ratings()
         self.profiles: dict[int, dict[str, Any]] = {}
         self.weights: bytes | None = None
         self._parts: dict[bytes, Callable[[Sequence[Record]], None]] = {
             kinds.ARTICLE: lambda records: self.trending.note(self.articles.apply(records)),
             kinds.LISTING: self.catalogue.apply,
+            kinds.RATING: self.ratings.apply,
             kinds.PROFILE: self._apply_profiles,
             kinds.WEIGHTS: self._apply_weights,
         }

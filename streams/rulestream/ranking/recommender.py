@@ -7,6 +7,7 @@ import numpy as np
 
 from rulestream.compiled import Array
 from rulestream.formats import VERSION, Record
+from rulestream.mining.observations import RATED
 from rulestream.model.model import Model
 from rulestream.model.records import WEIGHTS
 from rulestream.ranking import ranker
@@ -97,7 +98,13 @@ class Recommender:
         return self._writer.write(self.model.articles.names, lists)
 
     def predict(self, context: Context, items: Array) -> list[float]:
-        raise NotImplementedError
+        """Predict the visitor's rating of each item. Until anyone types one, it is the lowest like."""
+        ratings = self.model.ratings
+        if not ratings.matrix.overall[0]["typed"]:
+            return [self.settings.like_from] * len(items)
+        rater = ratings.rater(context.visitor, np.frombuffer(context.ratings, RATED), context.now)
+        chances = np.full(len(items), np.nan)
+        return list(ratings.estimate(rater, items, chances, self.settings.budget_ms).tolist())
 
     def _evidence(self, queries: Queries, tally: Tally) -> Found:
         found = {}

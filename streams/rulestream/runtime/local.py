@@ -150,7 +150,7 @@ def warm_up() -> None:
         ]
         events.append({"type": "session_close", "user": user})
     events += [
-        {"type": "request", "user": "a", "include_seen": True},
+        {"type": "request", "user": "a", "include_seen": True, "predict": True},
         {"type": "forget", "user": "a"},
     ]
     runtime = LocalRuntime(Settings(max_articles=5, recent_sessions=3))

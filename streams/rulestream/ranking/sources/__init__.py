@@ -1,10 +1,19 @@
 """The mining methods that feed the ranker, beside the article rules that it reads itself."""
 
 from collections.abc import Callable
+from functools import partial
 
+from rulestream.mining.associations import associated
+from rulestream.mining.links import linked
+from rulestream.mining.neighbours import liked_by_neighbours
 from rulestream.model.model import Model
 from rulestream.ranking.queries import Source
+from rulestream.ranking.sources.raters import RatingsSource
 from rulestream.settings import Settings
 
 # Each with its name in the `sources` setting. Its place here is its feature in the stored weights.
-METHODS: list[tuple[str, Callable[[Settings, Model], Source]]] = []
+METHODS: list[tuple[str, Callable[[Settings, Model], Source]]] = [
+    ("asarm", partial(RatingsSource, "asarm", associated)),
+    ("neighbours", partial(RatingsSource, "neighbours", liked_by_neighbours)),
+    ("links", partial(RatingsSource, "links", linked)),
+]

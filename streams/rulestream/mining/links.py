@@ -1,0 +1,36 @@
+"""Link analysis: weight spreads from a user's newest ratings to their other raters, and on to those
+raters' items. Popular items and busy users pass on less, and most goes to what was rated next.
+"""
+
+from rulestream.compiled import Array, tight
+from rulestream.mining.nearby import Pad, Rater, Walk, afford, mark, nearest, report_votes, vote, wipe_all
+from rulestream.mining.ratings import Matrix, place_in_row
+
+WALK = Walk(ratings=24, fade=3.0, dislike=0.7, neighbours=128)
+AROUND = 24  # ratings read on each side of the one that a neighbour shares
+NEAR = 6  # a rating this far from that one counts half
+EARLIER = 0.7  # what one made before it counts
+DISLIKE = 0.2  # a neighbour's dislike still shows that the item is of the same kind
+
+
+@tight
+def linked(matrix: Matrix, pad: Pad, rater: Rater, out: Array) -> int:
+    """Write SUGGESTIONs and return their number."""
+    users = nearest(matrix, pad, rater, WALK)
+    mark(pad, rater, True)
+    count, whole = 0, 0.0
+    for n in range(users):
+        note, user = pad.users.of[pad.users.slots[n]], matrix.users.headers[pad.users.slots[n]]
+        middle = place_in_row(user, note.place)
+        first, end = max(0, middle - AROUND), min(user.size, middle + AROUND + 1)
+        if not afford(pad, end - first) and n:
+            break
+        whole += note.weight
+        for at in range(first, end):
+            link = matrix.users.cells[user.start + at]
+            near = 1 / (1 + abs(at - middle) / NEAR) * (1 if at > middle else EARLIER)
+            count = vote(pad, count, link, note.weight * near * (1 if link.liked else DISLIKE))
+    wipe_all(pad.users, users)
+    found = report_votes(matrix, pad, count, whole, out)
+    mark(pad, rater, False)
+    return found

@@ -1,0 +1,27 @@
+"""Every worker's copy of everyone's ratings."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from rulestream.formats import Record, payload
+from rulestream.mining.collaborative import Collaborative
+from rulestream.mining.observations import RATED
+from rulestream.mining.ratings import CHANGE
+
+KEY = np.dtype([("kind", "u1"), ("user", "<u8"), ("item", "<u8")])
+DELETED = bytes(RATED.itemsize)
+
+
+class Ratings(Collaborative):
+    changes = 0  # records applied
+
+    def apply(self, records: Sequence[Record]) -> None:
+        keys = np.frombuffer(b"".join(key for key, _ in records), KEY)
+        values = b"".join(DELETED if value is None else payload(value) for _, value in records)
+        rated, changes = np.frombuffer(values, RATED), np.empty(len(records), CHANGE)
+        changes["user"], changes["item"], changes["present"] = keys["user"], keys["item"], rated["item"] != 0
+        for field in ("time", "value", "liked", "explicit"):
+            changes[field] = rated[field]
+        self.update(changes)
+        self.changes += len(records)
