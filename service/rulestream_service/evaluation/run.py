@@ -12,9 +12,19 @@ from rulestream_service.evaluation.scores import Lists, Report
 from rulestream_service.files.history import History
 from rulestream_service.files.opening import FileError
 
-CLICK_SOURCES = ("sequence", "second_hop", "families")
+CLICK_SOURCES = ("sequence", "families")  # the others go by ratings and purchases
 
 _answer = msgspec.json.Decoder(Answer).decode
+
+
+def _trials(sources: tuple[str, ...], exam: Exam) -> dict[str, tuple[str, ...]]:
+    """The second hop starts from other sources' candidates, so it is tried by leaving it out."""
+    others = tuple(source for source in sources if source != "second_hop")
+    trials = {"no second_hop": others} if others != sources else {}
+    for source in others:
+        if exam.has_clicks if source in CLICK_SOURCES else exam.has_likes:
+            trials[f"only {source}"] = (source,)
+    return trials | {"only trend": ()}
 
 
 def evaluate(history: History, predictions: int, each_source: bool) -> Report:
@@ -35,9 +45,9 @@ def evaluate(history: History, predictions: int, each_source: bool) -> Report:
 
     settings = history.settings
     methods = {"Rulestream": sit("Rulestream", settings), **exam.baselines}
-    for source in settings.sources if each_source else ():
-        if exam.has_clicks if source in CLICK_SOURCES else exam.has_likes:
-            methods[f"only {source}"] = sit(source, replace(settings, sources=(source,)))
+    if each_source:
+        for name, sources in _trials(settings.sources, exam).items():
+            methods[name] = sit(name, replace(settings, sources=sources))
     wanted = [question for question in exam.questions if question.wanted]
     return Report(
         top=settings.top,

@@ -10,11 +10,11 @@ from rich.table import Table
 
 from rulestream_service.evaluation.scores import PERIODS, Report
 
-HEADINGS = ("Hit rate", "MRR", "NDCG", "Coverage", "False pos.", "New users", "New items")
+HEADINGS = ("Hit\nrate", "MRR", "NDCG", "Coverage", "False\npositives", "New\nusers", "New\nitems")
 
 
 def print_report(report: Report) -> None:
-    table = Table("Method", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table("Method", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
     table.columns[0].no_wrap = True
     for heading in HEADINGS:
         table.add_column(heading, justify="right")
@@ -28,9 +28,10 @@ def print_report(report: Report) -> None:
     console.print(
         f"Percentages for lists of {report.top}, over {report.predictions:,} clicks and likes "
         f"({report.new_users:,} by new users, {report.new_items:,} of new items) "
-        f"and {report.dislikes:,} dislikes."
+        f"and {report.dislikes:,} dislikes.",
+        soft_wrap=True,
     )
-    console.print(table, "Hit rate", bars)
+    console.print("", table, "\nHit rate", bars)
 
 
 def draw_report(report: Report, path: Path) -> None:
@@ -39,7 +40,7 @@ def draw_report(report: Report, path: Path) -> None:
     figure = Figure(figsize=(11, 4.2), layout="constrained")
     overall, course = figure.subplots(1, 2, width_ratios=(2, 3))
     for n, (name, scores) in enumerate(report.methods.items()):
-        alone = name.startswith("only ")
+        alone = name.startswith(("only ", "no "))
         bars = overall.barh(name, scores.hit_rate or 0, color="silver" if alone else f"C{n}")
         overall.bar_label(bars, fmt="%.1f", padding=3)
         if not alone:

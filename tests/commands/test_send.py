@@ -1,0 +1,86 @@
+import asyncio
+import json
+import time
+
+import pytest
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from click.testing import CliRunner
+
+from rulestream.runtime.local import LocalRuntime
+from rulestream.settings import Settings
+from rulestream.stages.count import count_lines
+from rulestream_service.cli import main
+from rulestream_service.files import sending
+
+CLICKS = "user,item,time\n" + "".join(f"u{n % 40},i{n * n % 23},{1_700_000_000 + n}\n" for n in range(400))
+
+
+@pytest.fixture
+def send(kafka):
+    def send(text, *flags):
+        where = ["--broker", kafka.broker, "--topic-prefix", kafka.topic_prefix, "--partitions", "2"]
+        return CliRunner().invoke(main, ["send", "-", *where, *flags], input=text, catch_exceptions=False)
+
+    return send
+
+
+def logs(kafka):
+    """Return the records of each partition of the input topic."""
+
+    async def read(partition):
+        async with AIOKafkaConsumer(**kafka.connection(), auto_offset_reset="earliest") as consumer:
+            consumer.assign([partition])
+            end = (await consumer.end_offsets([partition]))[partition]
+            return [await consumer.getone() for _ in range(end)]
+
+    return [asyncio.run(read(TopicPartition(kafka.topic("events"), n))) for n in range(2)]
+
+
+def test_events_are_keyed_stamped_and_checked(send, kafka):
+    events = [
+        {"type": "click", "user": 7, "item": "a", "time": 1_700_000_000, "email": "left@home.example"},
+        {"type": "click", "session": "s"},
+        {"type": "item", "item": "a", "expires": "9999-12-31"},
+        {"type": "request", "session": "s"},
+    ]
+    began = time.time()
+    result = send("\n".join(map(json.dumps, events)))
+    assert "standard input:2: a click event needs `item`" in result.stderr
+    records = {record.key: record for log in logs(kafka) for record in log}
+    at = {"time": 1_700_000_000}
+    assert {key: json.loads(record.value) for key, record in records.items()} == {
+        b"7": {"type": "click", "user": "7", "item": "a"} | at,
+        b"a": {"type": "item", "item": "a", "expires": 4_102_444_800} | at,
+        b"s": {"type": "request", "session": "s"} | at,
+    }
+    assert [len(records[key].headers) for key in (b"7", b"a", b"s")] == [1, 1, 0]
+    assert records[b"7"].timestamp >= int(began * 1000)
+
+
+def test_sending_again_after_an_interruption_counts_nothing_twice(send, kafka, monkeypatch):
+    whole = sending.messages
+
+    def interrupted(*arguments):
+        for n, message in enumerate(whole(*arguments)):
+            if n == 250:
+                raise KeyboardInterrupt
+            yield message
+
+    monkeypatch.setattr(sending, "BATCH_BYTES", 2000)
+    with monkeypatch.context() as patch:
+        patch.setattr(sending, "messages", interrupted)
+        assert send(CLICKS, "--backfill", "--rate", "5000").exit_code == 1
+    assert send(CLICKS, "--backfill").exit_code == 0
+
+    runtime, found = LocalRuntime(Settings()), logs(kafka)
+    assert sum(map(len, found)) > 400
+    for partition, log in enumerate(found):
+        assert not any(output.answers for output in runtime.replay(log, f"events/{partition}"))
+    once = CliRunner().invoke(main, ["counts", "-"], input=CLICKS).stdout_bytes
+    assert b"".join(count_lines(runtime.rows("count"))) == once
+
+
+def test_a_rate_spreads_the_events_out(send, kafka):
+    send(CLICKS, "--rate", "1000")
+    stamps = [record.timestamp for log in logs(kafka) for record in log]
+    assert max(stamps) - min(stamps) > 350
