@@ -34,7 +34,9 @@ def generated_sessions(articles=20_000):
         session = chance.choices(range(articles), cum_weights=weights)
         while chance.random() < 0.8:
             near = abs(session[-1] + chance.choice((-7, -3, -1, 1, 2, 5, 11))) % articles
-            session += [near] if chance.random() < 0.7 else chance.choices(range(articles), cum_weights=weights)
+            session += (
+                [near] if chance.random() < 0.7 else chance.choices(range(articles), cum_weights=weights)
+            )
         yield list(map(str, session))
 
 
@@ -78,7 +80,9 @@ def time_commands(sessions, broker):
                 kafka = ["--broker", broker, "--topic-prefix", "bench-files"] if "send" in command else []
                 seconds[command].append(run(folder, *command.split(), *kafka))
     small, large = SIZES
-    print(f"| Command | CPU s, {small:,} clicks | CPU s, {large:,} | Clicks a CPU-second, start-up included |")
+    print(
+        f"| Command | CPU s, {small:,} clicks | CPU s, {large:,} | Clicks a CPU-second, start-up included |"
+    )
     print("|---|---:|---:|---:|")
     for command, (short, long) in seconds.items():
         print(f"| `{command}` | {short:.1f} | {long:.1f} | {large / long:,.0f} |")
@@ -180,7 +184,9 @@ def main():
     parser.add_argument("--data", type=Path, help="a folder with diginetica/train_sessions.txt")
     data = parser.parse_args().data
     if data:
-        sessions = [line.split() for line in (data / "diginetica/train_sessions.txt").read_text().splitlines()]
+        sessions = [
+            line.split() for line in (data / "diginetica/train_sessions.txt").read_text().splitlines()
+        ]
     else:
         sessions = list(generated_sessions())
     warnings.simplefilter("ignore")

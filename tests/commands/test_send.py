@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from rulestream.runtime.local import LocalRuntime
 from rulestream.settings import Settings
-from rulestream.stages.count import count_lines
+from rulestream.stages.count_lines import count_lines
 from rulestream_service.cli import main
 from rulestream_service.files import sending
 

@@ -96,6 +96,11 @@ def test_catalogues_and_profiles_load_before_the_history(read):
     assert events[3]["attributes"] == {"Age": 24}
 
 
+def test_a_null_in_json_still_deletes_when_fields_are_mapped(read):
+    (event,) = read(lines({"type": "item", "sku": "a", "expires": None, "attributes": {"colour": None}}))
+    assert (event["item"], event["expires"], event["attributes"]) == ("a", None, {"colour": None})
+
+
 def test_an_invoice_is_one_basket_and_returns_are_left_out(read):
     rows = "InvoiceNo,StockCode,Quantity,CustomerID\n1,a,6,u\n1,x,0,u\n1,b,1,u\nC2,a,-1,u\n3,c,2,NULL\n"
     bought = {"type": "click", "action": "purchase", "time": START}

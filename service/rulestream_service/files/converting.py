@@ -75,6 +75,8 @@ class Converter:
             event |= self._constants
             if kind != "click":
                 event.pop("action", None)
+        if kind == "item" and "expires" in layout.fields and cells[layout.fields["expires"]] is None:
+            event["expires"] = None  # lifts an expiry
         if kind in FACTS and self._attributes:
             given = {name: read(cells[n]) for name, n, read in self._attributes if cells[n] not in missing}
             given = {name: value for name, value in given.items() if value is not None and value == value}

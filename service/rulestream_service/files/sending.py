@@ -47,7 +47,7 @@ def messages(history: History, backfill: bool) -> Iterator[Message]:
             continue
         if event.time is None:
             event.time = row.timestamp / 1000
-        if event.expires is not None:
+        if isinstance(event.expires, float):
             event.expires = min(event.expires, LATEST_TIME)  # or the year 9999 would pass for milliseconds
         if backfill:
             event.respond = False
