@@ -13,6 +13,7 @@ from rulestream_service.commands.evaluate import evaluate
 from rulestream_service.commands.mine import mine
 from rulestream_service.commands.replay import replay
 from rulestream_service.commands.send import send
+from rulestream_service.commands.worker import worker
 
 
 class Program(click.Group):
@@ -37,3 +38,4 @@ main.add_command(send)
 main.add_command(evaluate)
 main.add_command(mine)
 main.add_command(demo)
+main.add_command(worker)

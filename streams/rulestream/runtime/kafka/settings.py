@@ -1,6 +1,7 @@
-"""How to reach the Kafka cluster, and what the topics on it are called."""
+"""How to reach the Kafka cluster, and how a worker runs on it."""
 
 import re
+import socket
 import ssl
 from dataclasses import dataclass
 from typing import Any
@@ -78,3 +79,28 @@ class KafkaSettings(Checked):
             files = ", ".join(filter(None, (self.tls_ca_file, self.tls_cert_file, self.tls_key_file)))
             raise SettingError(f"cannot load the TLS files ({files}): {error}") from None
         return context
+
+
+@dataclass(frozen=True)
+class WorkerSettings(Checked):
+    data_dir: str = setting("rulestream-data", "Where this worker keeps its tables. Each needs its own.")
+    host: str = setting("127.0.0.1", "The address that the API listens on.")
+    port: int = setting(8080, "The API's port.", least=0, most=65535)
+    advertised_url: str | None = setting(None, "Where other workers reach this API. Default: host and port.")
+    metrics_host: str | None = setting(None, "The address for metrics and probes. Default: --host.")
+    metrics_port: int = setting(9464, "The port of /metrics, /healthz and /readyz.", least=0, most=65535)
+    standbys: int = setting(1, "Other workers that keep a warm copy of each partition.", least=0)
+    session_timeout: float = setting(
+        8.0, "Silent seconds after which a worker's partitions move.", least=1, most=120
+    )
+    checkpoint_seconds: float = setting(
+        10.0, "Seconds between checkpoints: about what is answered again after a crash.", least=0.1, most=3600
+    )
+    rocksdb_mb: int = setting(128, "Memory for RocksDB, over all partitions together.", least=16)
+
+    @property
+    def url(self) -> str:
+        if self.advertised_url:
+            return self.advertised_url
+        host = socket.gethostbyname(socket.gethostname()) if self.host in ("0.0.0.0", "::") else self.host
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"

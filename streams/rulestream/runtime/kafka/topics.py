@@ -20,11 +20,12 @@ INPUTS: dict[str, EventType | None] = {
 }
 STAGES = ("visit", "count")  # each has a log, named after it, and a changelog
 COMPACTED = ("related", "model", "visit-changelog", "count-changelog")
-CO_PARTITIONED = (*STAGES, *COMPACTED, "recommendations")
-TOPICS = (*INPUTS, *CO_PARTITIONED, "rejected")
+CO_PARTITIONED = (*STAGES, *COMPACTED, "recommendations", "rejected")
+TOPICS = (*INPUTS, *CO_PARTITIONED)
 
 DAY_MS = 86_400_000
 TOMBSTONE_DAYS = 2  # how long a deletion stays readable; a local copy older than this must be wiped
+BATCH_BYTES = 1_000_000  # the largest batch a worker sends; Kafka's default limit is a little higher
 CONNECT_SECONDS = 10
 
 
@@ -59,7 +60,7 @@ async def ensure_topics(kafka: KafkaSettings, names: tuple[str, ...] = TOPICS) -
             while len(partitions := await partition_counts(admin, kafka, names)) < len(names):
                 await asyncio.sleep(0.05)
         _check_partitions(kafka, partitions)
-        await _check_policies(admin, kafka, [name for name in names if name in (*STAGES, *COMPACTED)])
+        await _check_configuration(admin, kafka, [name for name in names if name in CO_PARTITIONED])
     return partitions
 
 
@@ -105,12 +106,15 @@ def _check_partitions(kafka: KafkaSettings, partitions: dict[str, int]) -> None:
             )
 
 
-async def _check_policies(admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: list[str]) -> None:
+async def _check_configuration(admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: list[str]) -> None:
     """A compacted log would lose events, and an expiring changelog would lose state."""
-    wanted = {kafka.topic(name): "compact" if name in COMPACTED else "delete" for name in names}
-    resources = [ConfigResource(ConfigResourceType.TOPIC, t, {"cleanup.policy": None}) for t in wanted]
+    policies = {kafka.topic(n): "delete" for n in STAGES} | {kafka.topic(n): "compact" for n in COMPACTED}
+    keys = dict.fromkeys(("cleanup.policy", "max.message.bytes"))
+    resources = [ConfigResource(ConfigResourceType.TOPIC, kafka.topic(name), keys) for name in names]
     for response in await admin.describe_configs(resources) if resources else ():
         for _code, _message, _kind, topic, entries in response.resources:
-            for _key, policy, *_ in entries:
-                if policy != wanted[topic]:
-                    raise ClusterError(f"{topic} has cleanup.policy={policy}, but it must be {wanted[topic]}")
+            for key, value, *_ in entries:
+                if key == "cleanup.policy" and value != policies.get(topic, value):
+                    raise ClusterError(f"{topic} has {key}={value}, but it must be {policies[topic]}")
+                if key == "max.message.bytes" and int(value) < BATCH_BYTES:
+                    raise ClusterError(f"{topic} has {key}={value}, but it must be at least {BATCH_BYTES}")

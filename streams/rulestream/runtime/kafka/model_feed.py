@@ -1,0 +1,53 @@
+"""Follows the model topic into this worker's copy of the model, and keeps former owners out of it."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from aiokafka import ConsumerRecord
+
+from rulestream.formats import Record
+from rulestream.runtime.kafka.outbox import Headers
+from rulestream.runtime.kafka.reader import Fetched
+
+CLAIM = b"\x00owner"  # a new owner's first record, which makes its epoch known at once
+SLICE = 500
+
+
+def stamp(epoch: int) -> Headers:
+    return [("epoch", epoch.to_bytes(8))]  # big-endian, so that the bytes compare as the numbers do
+
+
+class ModelFeed:
+    """A record from an older epoch than its partition has already shown is ignored.
+
+    Compaction would still keep it as its key's last word, so the key stays in `overwritten` until the
+    partition's owner, now or later, has written it again.
+    """
+
+    def __init__(self, apply: Callable[[Sequence[Record]], None]) -> None:
+        self._apply = apply
+        self._epochs: dict[int, bytes] = defaultdict(bytes)
+        self.overwritten: dict[int, set[bytes]] = defaultdict(set)
+
+    async def handle(self, fetched: Fetched) -> None:
+        current = [one for tp, records in fetched.items() for one in self._current(tp.partition, records)]
+        for start in range(0, len(current), SLICE):
+            self._apply(current[start : start + SLICE])
+            await asyncio.sleep(0)
+
+    def _current(self, partition: int, records: list[ConsumerRecord]) -> list[Record]:
+        current: list[Record] = []
+        newest, overwritten = self._epochs[partition], self.overwritten[partition]
+        for record in records:
+            epoch = record.headers[0][1]
+            if epoch < newest:
+                overwritten.add(record.key)
+                continue
+            newest = epoch
+            if overwritten:
+                overwritten.discard(record.key)
+            if record.key != CLAIM:
+                current.append((record.key, record.value))
+        self._epochs[partition] = newest
+        return current

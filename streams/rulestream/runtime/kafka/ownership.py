@@ -1,0 +1,124 @@
+"""Takes over the assigned partitions, in the order that keeps a former owner from doing harm."""
+
+import asyncio
+import gc
+import logging
+
+from aiokafka import TopicPartition
+
+from rulestream.runtime.kafka.app import App
+from rulestream.runtime.kafka.changelog import ChangelogWriter
+from rulestream.runtime.kafka.reader import Fetched, Offsets, Reader
+from rulestream.runtime.kafka.sender import Sender
+from rulestream.runtime.kafka.settings import KafkaSettings
+from rulestream.runtime.kafka.shard import Shard
+from rulestream.runtime.kafka.tables import LocalTable
+from rulestream.runtime.kafka.topics import STAGES
+from rulestream.stages.engine import Engine
+
+ROWS_PER_TURN = 1000
+
+log = logging.getLogger(__name__)
+
+
+class Ownership:
+    """This worker's shards, their changelog writers, and the local tables beneath them."""
+
+    def __init__(self, kafka: KafkaSettings, app: App, engine: Engine, sender: Sender, ends: Offsets) -> None:
+        self._kafka, self._app, self._engine, self._sender, self._offsets = kafka, app, engine, sender, ends
+        self.shards: dict[int, Shard] = {}
+        self._writers: dict[int, ChangelogWriter] = {}
+        self._tables = {
+            tp: LocalTable(app.tables[name], tp)
+            for partition in range(kafka.partitions)
+            for name, tp in self._changelogs(partition).items()
+        }
+
+    def _changelogs(self, partition: int) -> dict[str, TopicPartition]:
+        return {name: TopicPartition(self._kafka.topic(f"{name}-changelog"), partition) for name in STAGES}
+
+    async def take(self, partitions: list[int], generation: int, topic_ids: dict[str, str]) -> None:
+        """Fence, confirm, recover and claim. In a generation that has passed, it waits to be cancelled."""
+        await self.close_writers()
+        for partition, shard in list(self.shards.items()):
+            if partition not in partitions or not shard.intact:
+                self._release(partition)
+        await self._confirm(generation)  # or we would fence the rightful owner for nothing
+        self._writers = {partition: ChangelogWriter(self._kafka, partition) for partition in partitions}
+        async with asyncio.TaskGroup() as fencing:
+            for writer in self._writers.values():
+                fencing.create_task(writer.fence())
+        await self._confirm(generation)  # so any later owner fences after us
+        ends = await self._open([tp for p in partitions for tp in self._changelogs(p).values()], topic_ids)
+        await self._catch_up(ends)
+        await self._restore([partition for partition in partitions if partition not in self.shards])
+        async with asyncio.TaskGroup() as claiming:
+            for partition, shard in self.shards.items():
+                epoch = ends[self._changelogs(partition)["count"]]
+                claiming.create_task(shard.claim(self._writers[partition], epoch))
+
+    async def _confirm(self, generation: int) -> None:
+        while not await self._app.member.still_in(generation):
+            await asyncio.sleep(0.2)
+
+    async def _open(self, tps: list[TopicPartition], topic_ids: dict[str, str]) -> dict[TopicPartition, int]:
+        ends = await self._offsets.ends(tps)
+        for tp, end in ends.items():
+            if not self._tables[tp].open(topic_ids[tp.topic], end):
+                self._release(tp.partition)
+        return ends
+
+    async def _catch_up(self, ends: dict[TopicPartition, int]) -> None:
+        # One offset after a transaction's last row is its marker, which is not worth a fetch.
+        behind = {tp: end for tp, end in ends.items() if end > self._tables[tp].offset + 1}
+        if behind:
+            async with self._reader(list(behind)) as reader:
+                while not await reader.has_reached(behind):
+                    await self._copy(await reader.fetch(timeout_ms=20))
+
+    def _reader(self, tps: list[TopicPartition]) -> Reader:
+        return Reader(self._kafka, {tp: self._tables[tp].offset for tp in tps})
+
+    async def _copy(self, fetched: Fetched) -> None:
+        for tp, records in fetched.items():
+            self._release(tp.partition)  # another has owned it since we did
+            for start in range(0, len(records), ROWS_PER_TURN):
+                some = records[start : start + ROWS_PER_TURN]
+                self._tables[tp].write(((one.key, one.value) for one in some), some[-1].offset + 1)
+                await asyncio.sleep(0)
+
+    async def _restore(self, partitions: list[int]) -> None:
+        for partition in partitions:
+            tables = {name: self._tables[tp] for name, tp in self._changelogs(partition).items()}
+            self.shards[partition] = Shard(partition, self._engine.adopt(partition), tables, self._sender)
+            gc.freeze()  # or each full collection would stop the answers to walk through every row
+            await asyncio.sleep(0)
+        log.info("restored partitions %s", partitions)
+
+    def _release(self, partition: int) -> None:
+        if self.shards.pop(partition, None):
+            self._engine.release(partition)
+
+    async def follow_standbys(self, partitions: list[int], topic_ids: dict[str, str]) -> None:
+        tps = [tp for partition in partitions for tp in self._changelogs(partition).values()]
+        if tps:
+            await self._open(tps, topic_ids)
+            async with self._reader(tps) as reader:
+                await reader.follow(self._copy)
+
+    def wipe_all_but(self, partitions: list[int]) -> None:
+        """A copy that nobody keeps up to date would keep users who have been forgotten."""
+        for tp, table in self._tables.items():
+            if tp.partition not in partitions:
+                table.wipe()
+
+    async def checkpoint(self, partition: int) -> None:
+        await self.shards[partition].checkpoint(self._writers[partition])
+
+    async def close_writers(self) -> None:
+        while self._writers:
+            await self._writers.popitem()[1].close()
+
+    def close_tables(self) -> None:
+        for table in self._tables.values():
+            table.close()

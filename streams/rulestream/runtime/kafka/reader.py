@@ -1,0 +1,90 @@
+"""Reads given partitions from given offsets, a whole fetch at a time."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, Self, TypeAlias
+
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+
+from rulestream.runtime.kafka.settings import KafkaSettings
+
+Fetched: TypeAlias = dict[TopicPartition, list[ConsumerRecord]]
+
+
+class Reader:
+    """Sees only committed records. Offsets have gaps, so progress is told by position, never by records."""
+
+    def __init__(
+        self, kafka: KafkaSettings, starts: Mapping[TopicPartition, int | None], fetch_bytes: int = 1 << 20
+    ) -> None:
+        """A start of None, or one that has expired, is the oldest record kept."""
+        self._starts = starts
+        self._handling = asyncio.Lock()
+        self._consumer = AIOKafkaConsumer(
+            **kafka.connection(),
+            isolation_level="read_committed",
+            auto_offset_reset="earliest",
+            max_partition_fetch_bytes=fetch_bytes,
+            fetch_max_bytes=8 * fetch_bytes,
+            fetch_max_wait_ms=250,
+        )
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self._consumer.start()
+        except BaseException:
+            await self._consumer.stop()
+            raise
+        self._consumer.assign(list(self._starts))
+        for tp, offset in self._starts.items():
+            if offset is not None:
+                self._consumer.seek(tp, offset)
+        return self
+
+    async def __aexit__(self, *_: Any) -> None:
+        await self._consumer.stop()
+
+    async def fetch(self, timeout_ms: int = 1000) -> Fetched:
+        fetched: Fetched = await self._consumer.getmany(timeout_ms=timeout_ms)
+        return fetched
+
+    async def follow(self, handle: Callable[[Fetched], Awaitable[None]]) -> None:
+        """Handle each fetch in turn, for ever. At most one more is fetched ahead."""
+        while True:
+            if fetched := await self.fetch():
+                async with self._handling:
+                    await handle(fetched)
+
+    async def positions(self) -> dict[TopicPartition, int]:
+        return {tp: await self._consumer.position(tp) for tp in self._starts}
+
+    async def has_reached(self, ends: Mapping[TopicPartition, int]) -> bool:
+        positions = await self.positions()
+        return all(positions[tp] >= end for tp, end in ends.items())
+
+    async def handled(self, ends: Mapping[TopicPartition, int]) -> None:
+        """Wait until `follow` has handled everything before these offsets."""
+        while not await self.has_reached(ends):
+            await asyncio.sleep(0.01)
+        async with self._handling:
+            pass
+
+
+class Offsets:
+    """Asks where partitions begin and end. It has its own connection, as a waiting fetch blocks one."""
+
+    def __init__(self, kafka: KafkaSettings) -> None:
+        self._consumer = AIOKafkaConsumer(**kafka.connection(), isolation_level="read_committed")
+
+    async def __aenter__(self) -> Self:
+        await self._consumer.start()
+        return self
+
+    async def __aexit__(self, *_: Any) -> None:
+        await self._consumer.stop()
+
+    async def beginnings(self, tps: list[TopicPartition]) -> dict[TopicPartition, int]:
+        return dict(await self._consumer.beginning_offsets(tps))
+
+    async def ends(self, tps: list[TopicPartition]) -> dict[TopicPartition, int]:
+        return dict(await self._consumer.end_offsets(tps))

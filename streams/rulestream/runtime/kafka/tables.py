@@ -1,0 +1,96 @@
+"""This worker's RocksDB copy of one changelog partition."""
+
+import fcntl
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from aiokafka import TopicPartition
+from rocksdict import WriteBatch, WriteOptions
+
+from rulestream.formats import Record, pack, payload
+from rulestream.runtime.kafka.changelog import OURS
+from rulestream.runtime.kafka.private_faust import close_partition, open_partition
+from rulestream.runtime.kafka.topics import TOMBSTONE_DAYS
+from rulestream.settings import SettingError
+
+BOOKMARK = OURS + b"bookmark"
+MAX_AGE = TOMBSTONE_DAYS * 86_400 / 2
+
+
+@contextmanager
+def lock_folder(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        lock = (folder / "lock").open("w")
+    except OSError as error:
+        raise SettingError(f"cannot write to --data-dir {folder}: {error.strerror}") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SettingError(f"another worker is using --data-dir {folder}") from None
+        yield
+
+
+class Bookmark(NamedTuple):
+    """Which changelog a copy follows, how far it has got, and when."""
+
+    topic_id: str
+    offset: int
+    time: float
+
+
+class LocalTable:
+    """It holds only committed rows. It may lag the changelog, so it needs no write-ahead log."""
+
+    def __init__(self, table: Any, tp: TopicPartition) -> None:
+        self._table, self.tp = table, tp
+        self._bookmark = Bookmark("", 0, 0.0)
+        self._options = WriteOptions()
+        self._options.disable_wal = True
+
+    @property
+    def offset(self) -> int:
+        return self._bookmark.offset
+
+    def open(self, topic_id: str, end: int) -> bool:
+        """Wipe a copy of another log, or one so old that it may have missed deletions. Say if it was kept."""
+        if stored := self.get(BOOKMARK):
+            mark = self._bookmark = msgspec.msgpack.decode(payload(stored), type=Bookmark)
+            if mark.topic_id == topic_id and mark.offset <= end and time.time() - mark.time < MAX_AGE:
+                return True
+            self.wipe()
+        self._bookmark = Bookmark(topic_id, 0, 0.0)
+        return False
+
+    def write(self, rows: Iterable[Record], offset: int) -> None:
+        """Store rows, and that the changelog is to be read again from `offset`."""
+        self._bookmark = Bookmark(self._bookmark.topic_id, offset, time.time())
+        batch = WriteBatch(raw_mode=True)
+        for key, value in rows:
+            if value is None:
+                batch.delete(key)
+            else:
+                batch.put(key, value)
+        batch.put(BOOKMARK, pack(self._bookmark))
+        open_partition(self._table, self.tp.partition).write(batch, self._options)
+
+    def get(self, key: bytes) -> bytes | None:
+        return open_partition(self._table, self.tp.partition).get(key)
+
+    def rows(self) -> Iterator[tuple[bytes, bytes]]:
+        """The stage's own rows, whose keys sort after the runtime's."""
+        rows: Any = open_partition(self._table, self.tp.partition).items(from_key=b"\x01")
+        return iter(rows)
+
+    def close(self) -> None:
+        close_partition(self._table, self.tp.partition)
+
+    def wipe(self) -> None:
+        if (folder := close_partition(self._table, self.tp.partition)).exists():
+            shutil.rmtree(folder)
