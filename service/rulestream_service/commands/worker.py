@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import signal
 import sys
 
@@ -23,15 +24,15 @@ def worker(kafka: KafkaSettings, own: WorkerSettings, settings: Settings) -> Non
 
     log_as_json()
     sys.setswitchinterval(0.001)  # so that a background job holds up the answers for no longer
+    status = 1
     try:
-        uvloop.run(_run(kafka, own, settings))
-    except (ClusterError, SettingError, UnknownFormatError):
-        raise
+        uvloop.new_event_loop().run_until_complete(_run(kafka, own, settings))
+        status = 0
+    except (ClusterError, SettingError, UnknownFormatError) as error:
+        click.ClickException(str(error)).show()
     except Exception:
-        logging.getLogger("rulestream").exception(
-            "stopping; the next start resumes from the last checkpoints"
-        )
-        sys.exit(1)
+        logging.getLogger("rulestream").exception("stopping; a new start resumes from the last checkpoints")
+    os._exit(status)  # all is saved or must not be, and a thread may still be compiling or fitting
 
 
 async def _run(kafka: KafkaSettings, own: WorkerSettings, settings: Settings) -> None:

@@ -11,7 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from rulestream.stages.engine import Engine
-from rulestream.stages.stage import Output
+from rulestream.stages.stage import Output, Stage
 
 P = ParamSpec("P")
 
@@ -105,7 +105,8 @@ class Metrics(Collector):
 
     def sizes(self, engine: Engine) -> None:
         self._sizes = Counter(model_articles=len(engine.model.articles), partitions=len(engine.visits))
-        for stage in (*engine.visits.values(), *engine.counts.values()):
+        stages: list[Stage] = [*engine.visits.values(), *engine.counts.values()]
+        for stage in stages:
             self._sizes.update(stage.sizes())
         if not self._sizes["unmined_articles"]:
             self._rules_current_at = time.time()

@@ -82,10 +82,7 @@ class App:
 
 
 def _faust_app(kafka: KafkaSettings, worker: WorkerSettings) -> faust.App:
-    class Rulestream(faust.App):
-        BootStrategy = private_faust.Boot
-
-    return Rulestream(
+    return private_faust.FaustApp(
         kafka.topic_prefix,
         broker=[f"kafka://{address}" for address in kafka.brokers],
         broker_credentials=_credentials(kafka),

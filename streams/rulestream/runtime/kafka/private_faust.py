@@ -5,12 +5,14 @@ and its recovery are replaced: both work a record at a time, and recovery reads 
 """
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
 import faust
 from aiokafka import AIOKafkaConsumer
+from faust.app.base import BootStrategy
 from faust.tables.manager import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types.tuples import TP, Message
@@ -18,20 +20,29 @@ from rocksdict import Rdict
 
 from rulestream.runtime.kafka import private_aiokafka
 
+_FAUST_LOG = logging.getLogger("faust")
+
 
 class Tables(TableManager):
     """Starts the tables and subscribes to their changelogs, but runs no recovery."""
+
+    logger = _FAUST_LOG
 
     async def on_start(self) -> None:
         await self._update_channels()
 
 
-class Boot(faust.App.BootStrategy):
+class Boot(BootStrategy):
     enable_kafka_producer = False  # it is not idempotent, and it only logs a failed send
     enable_web = False  # its pages show every table's rows to anyone
 
 
-class Whole(faust.Schema):
+class FaustApp(faust.App):
+    logger = _FAUST_LOG
+    BootStrategy = Boot
+
+
+class Whole(faust.Schema[Any, Any]):
     """Hands an agent the object that was fed to it."""
 
     def loads_key(self, app: Any, message: Any, **_: Any) -> None:
@@ -53,6 +64,7 @@ class Member(driver.Consumer):
     It beats in a thread of its own, so a long restore on the main loop does not cost the worker its place.
     """
 
+    logger = _FAUST_LOG
     RebalanceListener = _Listener
     revoked: Callable[[], Awaitable[None]]
     assigned: Callable[[int], None]
@@ -68,9 +80,11 @@ class Member(driver.Consumer):
     async def verify_all_partitions_active(self) -> None:
         """Faust would complain that nothing is fetched."""
 
-    async def feed(self, tp: TP, value: object) -> None:
+    async def feed(self, tp: TP, value: Any) -> None:
         """Make `value` one event of the agent that reads `tp`."""
-        await self.callback(Message(tp.topic, tp.partition, 0, 0.0, 0, None, None, value, None, 0, 0))  # type: ignore[arg-type]
+        message = Message(tp.topic, tp.partition, 0, 0.0, 0, None, None, None, None)
+        message.value, message.generation_id = value, self.app.consumer_generation_id
+        await self.callback(message)
 
     async def still_in(self, generation: int) -> bool:
         return bool(await self._in_thread(private_aiokafka.still_in, generation))

@@ -31,12 +31,17 @@ class Shard:
         self._tables, self._sender = tables, sender
         self.offsets = {name: _next_offset(table) for name, table in tables.items()}
         self._saved_offsets = dict(self.offsets)
-        self.intact = True  # false while changes have been taken from the stages but are not yet stored
+        self._unstored = self._failed = False
         self.epoch = 0
         self._checkpointing = asyncio.Lock()
         self._jobs: set[asyncio.Task[None]] = set()
         for name, stage in stages.items():
             stage.restore(tables[name].rows())
+
+    @property
+    def intact(self) -> bool:
+        """False once a stage has failed, and while changes taken from the stages are not stored."""
+        return not (self._failed or self._unstored)
 
     async def claim(self, writer: ChangelogWriter, epoch: int) -> None:
         """Start to own the partition. The claim moves the changelog's end, the next owner's epoch."""
@@ -46,7 +51,11 @@ class Shard:
 
     def process(self, name: str, records: list[ConsumerRecord]) -> None:
         out = Output()
-        self.stages[name].process([record.value for record in records], out)
+        try:
+            self.stages[name].process([record.value for record in records], out)
+        except Exception:
+            self._failed = True
+            raise
         self.offsets[name] = records[-1].offset + 1
         self._send(out)
 
@@ -68,7 +77,7 @@ class Shard:
             if not self.intact:
                 return
             # 1. Take the changed rows, the marks and the input offsets, all at one instant.
-            self.intact, out, offsets = False, Output(), dict(self.offsets)
+            self._unstored, out, offsets = True, Output(), dict(self.offsets)
             rows = {name: stage.changes(out) for name, stage in self.stages.items()}
             self._send(out)
             if any(rows.values()) or offsets != self._saved_offsets:
@@ -78,7 +87,7 @@ class Shard:
             else:
                 for table in self._tables.values():
                     table.write((), table.offset)  # an idle copy is not an old one
-            self.intact, self._saved_offsets = True, offsets
+            self._unstored, self._saved_offsets = False, offsets
 
     async def _store(self, writer: ChangelogWriter, rows: dict[str, list[Record]]) -> None:
         # 3. Write the changelogs in one transaction.

@@ -52,7 +52,7 @@ class LocalTable:
         self._table, self.tp = table, tp
         self._bookmark = Bookmark("", 0, 0.0)
         self._options = WriteOptions()
-        self._options.disable_wal = True
+        self._options.disable_wal = True  # type: ignore[method-assign, assignment]
 
     @property
     def offset(self) -> int:

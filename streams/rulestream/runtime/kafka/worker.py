@@ -46,6 +46,7 @@ class Worker:
         self._term: Term | None = None
         self._serving: asyncio.Task[None] | None = None
         self._owners: dict[int, str] = {}
+        self._url = str(URL(worker.url))  # as Faust spells it
         self._publisher: AIOKafkaProducer | None = None
         self._rebalancing = asyncio.Lock()
         self._stopping = asyncio.Event()
@@ -75,20 +76,26 @@ class Worker:
         self._stopping.set()
 
     async def run(self) -> None:
-        """Serve until `stop` is called. After an error nothing is saved, and the process should end."""
+        """Serve until `stop` is called, or anything fails. Then the process must end: Faust's tasks stay."""
         async with AsyncExitStack() as stack:
-            stack.enter_context(lock_folder(Path(self.settings.data_dir)))
-            await ensure_topics(self.kafka)
-            await asyncio.to_thread(warm_up)  # compiling inside the group would stall the answers
             try:
                 async with asyncio.TaskGroup() as self._tasks:
-                    lifelong = [self._tasks.create_task(loop) for loop in await self._start(stack)]
+                    living = self._tasks.create_task(self._live(stack))
                     await self._stopping.wait()
                     await self._revoked()
-                    for task in lifelong:
-                        task.cancel()
+                    living.cancel()
             except ExceptionGroup as group:
+                self._term = self._serving = None  # so that nothing more is saved
+                self.stop()
                 raise _first(group) from None
+
+    async def _live(self, stack: AsyncExitStack) -> None:
+        stack.enter_context(lock_folder(Path(self.settings.data_dir)))
+        await ensure_topics(self.kafka)
+        await asyncio.to_thread(warm_up)  # compiling inside the group would stall the answers
+        async with asyncio.TaskGroup() as loops:
+            for loop in await self._start(stack):
+                loops.create_task(loop)
 
     async def _start(self, stack: AsyncExitStack) -> list[Coroutine[Any, Any, None]]:
         kafka = self.kafka
@@ -96,7 +103,7 @@ class Worker:
         for producer in producers:
             stack.push_async_callback(abandon, producer)
             await producer.start()
-        self._publisher, self._url = publisher, str(URL(self.settings.url))
+        self._publisher = publisher
         offsets = await stack.enter_async_context(Offsets(kafka))
         self._model_tps = [TopicPartition(kafka.topic("model"), p) for p in range(kafka.partitions)]
         self._model = await stack.enter_async_context(Reader(kafka, dict.fromkeys(self._model_tps)))
