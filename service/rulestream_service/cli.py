@@ -7,10 +7,12 @@ import click
 from rulestream.formats import UnknownFormatError
 from rulestream.runtime.kafka.settings import ClusterError
 from rulestream.settings import SettingError
+from rulestream_service.commands.classify import classify
 from rulestream_service.commands.counts import counts
 from rulestream_service.commands.demo import demo
 from rulestream_service.commands.evaluate import evaluate
 from rulestream_service.commands.mine import mine
+from rulestream_service.commands.mine_families import families
 from rulestream_service.commands.replay import replay
 from rulestream_service.commands.send import send
 from rulestream_service.commands.worker import worker
@@ -39,3 +41,5 @@ main.add_command(evaluate)
 main.add_command(mine)
 main.add_command(demo)
 main.add_command(worker)
+mine.add_command(families)
+main.add_command(classify)

@@ -1,0 +1,1 @@
+"""Associative classifiers: CBA, CMAR, CPAR and MCAR. `fitting.fit` is the way in."""

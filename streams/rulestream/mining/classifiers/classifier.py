@@ -1,0 +1,106 @@
+"""A fitted classifier, and how its rules vote."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from rulestream.compiled import Array, tight
+from rulestream.mining.classifiers.conditions import Attributes, Columns, Condition
+from rulestream.mining.classifiers.cpar import laplace_accuracy
+from rulestream.mining.classifiers.miner import MAX_BODY, lowest_bit, rows_meeting
+from rulestream.mining.classifiers.selection import weighted_chi_squared
+
+CPAR_VOTERS = 5
+VOTES = np.dtype([("weight", "f8"), ("voters", "i4"), ("first", "i4")])
+
+
+class ClassRule(NamedTuple):
+    body: tuple[str, ...]
+    label: str
+    support: int  # training rows that meet the body and have the label
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Classifier:
+    method: str
+    classes: list[str]
+    sizes: Array  # each class's number of training rows
+    conditions: list[Condition]  # those that the rules use
+    ranked: Array  # RULE, best first
+    default: int
+
+    @property
+    def rules(self) -> list[ClassRule]:
+        """The rules, best first."""
+        texts = [str(condition) for condition in self.conditions]
+        return [
+            ClassRule(tuple(texts[n] for n in body[:length]), self.classes[label], count, count / covered)
+            for body, length, label, count, covered in self.ranked.tolist()
+        ]
+
+    def predict(self, rows: Sequence[Attributes]) -> list[str]:
+        """Return each row's class. Attributes and words that training never saw are ignored."""
+        deciding = self.deciding_rules(self.meeting(rows), len(rows))
+        return [self.classes[n] for n in np.append(self.ranked["label"], self.default)[deciding]]
+
+    def meeting(self, rows: Sequence[Attributes]) -> Array:
+        """Return a bitset of rows for each condition."""
+        attributes = {condition.attribute for condition in self.conditions}
+        return Columns(rows, attributes).bitsets(self.conditions)
+
+    def deciding_rules(self, meeting: Array, size: int, partial: bool = True) -> Array:
+        """Return for each row the best rule of the class that wins, or -1 if the default decides.
+
+        With `partial` off, MCAR does not fall back on a rule of which only a part holds.
+        """
+        votes = self._votes(meeting, size)
+        scores = (
+            votes["weight"] / np.maximum(votes["voters"], 1) if self.method == "cpar" else votes["weight"]
+        )
+        winning = (scores == scores.max(axis=1, keepdims=True)) & (votes["voters"] > 0)
+        deciding = np.where(winning, votes["first"], len(self.ranked)).min(axis=1)
+        if self.method == "mcar" and partial:
+            unmatched = np.flatnonzero(~winning.any(axis=1))
+            deciding[unmatched] = self._partial_matches(meeting, unmatched)
+        return np.where(deciding < len(self.ranked), deciding, -1)
+
+    def _partial_matches(self, meeting: Array, rows: Array) -> Array:
+        first = np.full(len(self.conditions), len(self.ranked))
+        rule, position = np.nonzero(np.arange(MAX_BODY) < self.ranked["length"][:, None])
+        np.minimum.at(first, self.ranked["body"][rule, position], rule)
+        met = meeting.view(np.uint8)[:, rows // 8] >> rows % 8 & 1
+        matches: Array = np.where(met, first[:, None], len(self.ranked)).min(axis=0, initial=len(self.ranked))
+        return matches
+
+    @cached_property
+    def _weights(self) -> Array:
+        if self.method == "cmar":
+            return weighted_chi_squared(self.ranked, self.sizes)
+        if self.method == "cpar":
+            return laplace_accuracy(self.ranked, self.sizes)
+        return np.zeros(len(self.ranked))  # every class ties, so the first rule decides
+
+    def _votes(self, meeting: Array, size: int) -> Array:
+        votes = np.zeros((meeting.shape[1] * 64, len(self.classes)), VOTES)
+        voters = CPAR_VOTERS if self.method == "cpar" else len(self.ranked)
+        _vote(meeting, self.ranked, self._weights, voters, votes, np.empty(meeting.shape[1], np.uint64))
+        return votes[:size]
+
+
+@tight
+def _vote(meeting: Array, rules: Array, weights: Array, voters: int, votes: Array, rows: Array) -> None:
+    for n in range(len(rules)):
+        rows_meeting(meeting, rules, n, rows)
+        for word in range(len(rows)):
+            while rows[word]:
+                vote = votes[word * 64 + lowest_bit(rows[word]), rules[n].label]
+                rows[word] &= rows[word] - np.uint64(1)
+                if vote.voters == 0:
+                    vote.first = n
+                if vote.voters < voters:
+                    vote.voters += 1
+                    vote.weight += weights[n]
