@@ -11,7 +11,7 @@ import msgspec
 from rulestream.settings import CLASSIFIERS
 from rulestream_service.files.labelled import read_labelled
 from rulestream_service.files.opening import open_source
-from rulestream_service.files.settings import Reading
+from rulestream_service.files.settings import FileSettings
 
 POSITIVES = ("like", "liked", "recommended", "yes", "y", "true", "1", "positive", "good")
 SHARE = click.FloatRange(0, 1)
@@ -28,7 +28,9 @@ SHARE = click.FloatRange(0, 1)
 @click.option("--min-support", type=SHARE, help="Default: 0.01, and 0.05 for MCAR.")
 @click.option("--min-confidence", type=SHARE, help="Default: 0.5, and 0.35 for MCAR.")
 @click.option("--decimal-mark", type=click.Choice([".", ","]), help="For numbers such as 1,234.")
-@click.option("--encoding", default=Reading().encoding, help="The text encoding, such as cp1252 or utf-16.")
+@click.option(
+    "--encoding", default=FileSettings().encoding, help="The text encoding, such as cp1252 or utf-16."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 def classify(
     file: Path,
@@ -44,7 +46,7 @@ def classify(
     from rulestream.mining.classifiers.fitting import fit
     from rulestream.mining.classifiers.validation import cross_validate
 
-    with open_source(file, Reading(encoding=encoding).encoding) as source:
+    with open_source(file, FileSettings(encoding=encoding).encoding) as source:
         rows, labels, notes = read_labelled(source, label, ignore, decimal_mark)
     for note in notes:
         click.echo(note, err=True)

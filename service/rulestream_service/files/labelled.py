@@ -44,7 +44,7 @@ class _Sheet:
 
     def _is_data(self, header: list[str]) -> bool:
         numbers = [n for n in map(_plain_number, header) if n is not None]
-        counting = all(b - a == 1 for a, b in pairwise(numbers))
+        counting = all(b - a == 1 and a.is_integer() for a, b in pairwise(numbers))
         return not self._declared and not counting and 2 * len(numbers) >= len(header)
 
     def _written_number(self, cell: str) -> float | None:

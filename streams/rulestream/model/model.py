@@ -10,7 +10,9 @@ from rulestream.formats import Record, hashed_id, payload
 from rulestream.model import records as kinds
 from rulestream.model.articles import Articles
 from rulestream.model.catalogue import Catalogue
+from rulestream.model.classifier import LikeClassifier
 from rulestream.model.ratings import Ratings
+from rulestream.model.recent import RecentSessions
 from rulestream.model.trending import Trending
 from rulestream.settings import Settings
 
@@ -22,12 +24,16 @@ class Model:
         self.catalogue = Catalogue()
         self.ratings = Ratings()
         self.profiles: dict[int, dict[str, Any]] = {}
+        self.recent = RecentSessions()
+        self.classifier = LikeClassifier(self.catalogue, self.profiles)
         self.weights: bytes | None = None
         self._parts: dict[bytes, Callable[[Sequence[Record]], None]] = {
             kinds.ARTICLE: lambda records: self.trending.note(self.articles.apply(records)),
             kinds.LISTING: self.catalogue.apply,
             kinds.RATING: self.ratings.apply,
             kinds.PROFILE: self._apply_profiles,
+            kinds.BASKET: self.recent.apply,
+            kinds.CLASSIFIER: self.classifier.apply,
             kinds.WEIGHTS: self._apply_weights,
         }
 

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rulestream.compiled import Array, tight
-from rulestream.mining.classifiers.conditions import Attributes, Columns, Condition
+from rulestream.mining.classifiers.conditions import Attributes, Condition, Matcher
 from rulestream.mining.classifiers.cpar import laplace_accuracy
 from rulestream.mining.classifiers.miner import MAX_BODY, lowest_bit, rows_meeting
 from rulestream.mining.classifiers.selection import weighted_chi_squared
 
 CPAR_VOTERS = 5
+TIE = 1 - 1e-12  # scores that differ only by rounding
 VOTES = np.dtype([("weight", "f8"), ("voters", "i4"), ("first", "i4")])
 
 
@@ -44,13 +45,12 @@ class Classifier:
 
     def predict(self, rows: Sequence[Attributes]) -> list[str]:
         """Return each row's class. Attributes and words that training never saw are ignored."""
-        deciding = self.deciding_rules(self.meeting(rows), len(rows))
+        deciding = self.deciding_rules(self.matcher.bitsets(list(map(self.matcher.met, rows))), len(rows))
         return [self.classes[n] for n in np.append(self.ranked["label"], self.default)[deciding]]
 
-    def meeting(self, rows: Sequence[Attributes]) -> Array:
-        """Return a bitset of rows for each condition."""
-        attributes = {condition.attribute for condition in self.conditions}
-        return Columns(rows, attributes).bitsets(self.conditions)
+    @cached_property
+    def matcher(self) -> Matcher:
+        return Matcher(self.conditions)
 
     def deciding_rules(self, meeting: Array, size: int, partial: bool = True) -> Array:
         """Return for each row the best rule of the class that wins, or -1 if the default decides.
@@ -61,7 +61,7 @@ class Classifier:
         scores = (
             votes["weight"] / np.maximum(votes["voters"], 1) if self.method == "cpar" else votes["weight"]
         )
-        winning = (scores == scores.max(axis=1, keepdims=True)) & (votes["voters"] > 0)
+        winning = (scores >= scores.max(axis=1, keepdims=True) * TIE) & (votes["voters"] > 0)
         deciding = np.where(winning, votes["first"], len(self.ranked)).min(axis=1)
         if self.method == "mcar" and partial:
             unmatched = np.flatnonzero(~winning.any(axis=1))

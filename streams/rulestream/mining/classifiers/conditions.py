@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain, pairwise
 from typing import Any, TypeAlias
 
 import msgspec
@@ -32,8 +32,14 @@ class Condition(msgspec.Struct, frozen=True, array_like=True):
         return ("" if self.low == -math.inf else f"{self.low:.15g}<") + f"{self.attribute}<={self.high:.15g}"
 
 
-def word_of(value: Any) -> str:
-    return str(value).lower() if isinstance(value, bool | np.bool_) else str(value)
+def reading(value: Any) -> float | Collection[str]:
+    """Return a value as a number, or as its distinct words."""
+    if type(value) is str:
+        return (value,)
+    if isinstance(value, int | float | np.number) and not isinstance(value, bool):
+        return float(value)
+    several = value if isinstance(value, list | tuple | set | frozenset) else (value,)
+    return {str(v).lower() if isinstance(v, bool | np.bool_) else str(v) for v in several if v is not None}
 
 
 def bitset(chosen: Array) -> Array:
@@ -44,15 +50,13 @@ def bitset(chosen: Array) -> Array:
 
 
 class Columns:
-    """Rows turned on their side: which of them hold each word, and each attribute's numbers."""
+    """Training rows turned on their side: which of them hold each word, and each attribute's numbers."""
 
-    def __init__(self, rows: Sequence[Attributes], attributes: Iterable[str] | None = None) -> None:
+    def __init__(self, rows: Sequence[Attributes]) -> None:
         self.size = len(rows)
         self._words: dict[str, dict[str, list[int]]] = {}
         self._numbers: dict[str, Array] = {}
-        if attributes is None:
-            attributes = dict.fromkeys(name for row in rows for name in row)
-        for name in attributes:
+        for name in dict.fromkeys(chain.from_iterable(rows)):
             self._add(name, [row.get(name) for row in rows])
 
     def _add(self, name: str, values: list[Any]) -> None:
@@ -62,15 +66,13 @@ class Columns:
             return
         numbers = self._numbers[name] = np.full(self.size, np.nan)
         for row, value in enumerate(values):
-            if type(value) is str:
+            if type(value) is str:  # the usual case, kept quick
                 words[value].append(row)
-            elif isinstance(value, list | tuple | set | frozenset):
-                for word in set(map(word_of, value)):
+            elif isinstance(read := reading(value), float):
+                numbers[row] = read
+            else:
+                for word in read:
                     words[word].append(row)
-            elif isinstance(value, int | float | np.number) and not isinstance(value, bool):
-                numbers[row] = value
-            elif value is not None:
-                words[word_of(value)].append(row)
 
     def conditions(self, labels: Array, min_count: int, plain_ranges: int) -> list[Condition]:
         """List the words that enough rows hold, and the ranges of each numeric attribute."""
@@ -96,6 +98,39 @@ class Columns:
                 met = (condition.low < numbers) & (numbers <= condition.high)
             else:
                 met = np.zeros(self.size, np.bool_)
-                met[self._words[condition.attribute].get(condition.word, [])] = True
+                met[self._words[condition.attribute][condition.word]] = True
             bits[n] = bitset(met)
+        return bits
+
+
+class Matcher:
+    """Finds the conditions that a new row meets."""
+
+    def __init__(self, conditions: Sequence[Condition]) -> None:
+        self._size = len(conditions)
+        self._words: dict[str, dict[str, int]] = {c.attribute: {} for c in conditions}
+        self._ranges: dict[str, list[tuple[float, float, int]]] = {name: [] for name in self._words}
+        for n, condition in enumerate(conditions):
+            if condition.word is None:
+                self._ranges[condition.attribute].append((condition.low, condition.high, n))
+            else:
+                self._words[condition.attribute][condition.word] = n
+
+    def met(self, row: Attributes) -> tuple[int, ...]:
+        met = []
+        for name, words in self._words.items():
+            if name not in row:
+                continue
+            if isinstance(read := reading(row[name]), float):
+                met += [n for low, high, n in self._ranges[name] if low < read <= high]
+            else:
+                met += [words[word] for word in read if word in words]
+        return tuple(sorted(met))
+
+    def bitsets(self, met: Collection[tuple[int, ...]]) -> Array:
+        """Turn the conditions that each row meets into the rows that meet each condition."""
+        bits = np.zeros((self._size, -(-len(met) // 64)), np.uint64)
+        rows = np.repeat(np.arange(len(met), dtype=np.uint64), np.fromiter(map(len, met), np.int64))
+        conditions = np.fromiter(chain.from_iterable(met), np.int64, len(rows))
+        np.bitwise_or.at(bits, (conditions, rows // 64), np.uint64(1) << rows % 64)
         return bits

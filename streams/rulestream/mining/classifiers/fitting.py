@@ -29,11 +29,13 @@ def fit(
     max_length: int = MAX_BODY,
     max_candidates: int = 80_000,
     plain_ranges: int = 0,
+    cut: bool = True,
 ) -> Classifier:
     """Learn rules that predict a row's label from its attributes.
 
     `max_length` counts a body's conditions. A numeric attribute that says nothing about the label
     on its own is dropped, unless `plain_ranges` asks to cut it into that many equal parts.
+    With `cut` off, CBA keeps the rules that its default class could stand in for.
     CPAR has no thresholds on rules: it uses `min_support` only to leave out rare words.
 
     >>> films = [{"genre": ["Comedy", "Family"]}] * 6 + [{"genre": ["Horror"]}] * 4
@@ -57,9 +59,8 @@ def fit(
         rules, default = cpar(data, max_length, max_candidates)
     else:
         found = mine(data, least, max_length, max_candidates)
-        rules, default = SELECTIONS[method](
-            data, found, confidence if min_confidence is None else min_confidence
-        )
+        select = selection.uncut_cba if method == "cba" and not cut else SELECTIONS[method]
+        rules, default = select(data, found, confidence if min_confidence is None else min_confidence)
     return Classifier(method, classes, data.sizes, [conditions[n] for n in _renumber(rules)], rules, default)
 
 

@@ -23,11 +23,15 @@ def cba(data: Training, found: Lattice, min_confidence: float) -> tuple[Array, i
     return rules[: last + 1], _majority(left[last], data)
 
 
+def uncut_cba(data: Training, found: Lattice, min_confidence: float) -> tuple[Array, int]:
+    """As CBA, but keeping the last rules, which it would leave to the default class."""
+    return _covering(data, found.rules[_ranked(found.rules, min_confidence)])
+
+
 def mcar(data: Training, found: Lattice, min_confidence: float) -> tuple[Array, int]:
     """As CBA with no cut, and with ties going to the more frequent class."""
     order = _ranked(found.rules, min_confidence, -data.sizes[found.rules["label"]])
-    rules, taken_by = _cover(data, found.rules[order], 1)
-    return rules, _majority(np.bincount(data.labels[taken_by < 0], minlength=1), data)
+    return _covering(data, found.rules[order])
 
 
 def cmar(data: Training, found: Lattice, min_confidence: float) -> tuple[Array, int]:
@@ -70,6 +74,11 @@ def _ranked(rules: Array, min_confidence: float, *tie_breaks: Array) -> Array:
 
 def _majority(left: Array, data: Training) -> int:
     return int((left if left.any() else data.sizes).argmax())
+
+
+def _covering(data: Training, ranked: Array) -> tuple[Array, int]:
+    rules, taken_by = _cover(data, ranked, 1)
+    return rules, _majority(np.bincount(data.labels[taken_by < 0], minlength=1), data)
 
 
 def _cover(data: Training, rules: Array, times: int) -> tuple[Array, Array]:

@@ -8,6 +8,8 @@ from rulestream.mining.links import linked
 from rulestream.mining.neighbours import liked_by_neighbours
 from rulestream.model.model import Model
 from rulestream.ranking.queries import Source
+from rulestream.ranking.sources.classifier import ClassifierSource
+from rulestream.ranking.sources.families import FamilySource
 from rulestream.ranking.sources.raters import RatingsSource
 from rulestream.settings import Settings
 
@@ -16,4 +18,6 @@ METHODS: list[tuple[str, Callable[[Settings, Model], Source]]] = [
     ("asarm", partial(RatingsSource, "asarm", associated)),
     ("neighbours", partial(RatingsSource, "neighbours", liked_by_neighbours)),
     ("links", partial(RatingsSource, "links", linked)),
+    ("families", FamilySource),
+    ("classifier", ClassifierSource),
 ]

@@ -1,0 +1,165 @@
+"""Two-step Apriori over the recently closed sessions.
+
+Each pair of articles in a visitor's session leads a family: the rules that hold that pair and more.
+A family is counted from the window when a session touches it, so it is never out of date.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rulestream.compiled import Array, Row, inline, tight
+from rulestream.mining.rows import find, row_count
+from rulestream.mining.window import Tally, Window, count_together
+from rulestream.model.model import Model
+from rulestream.ranking.queries import EVIDENCE, MAX_BODY, ON_CLOSE, ON_RATING, Queries
+from rulestream.ranking.select import offer
+from rulestream.settings import Settings
+
+MIN_COUNT = 2
+SMOOTHING = 3  # added to a leader's support, so that a family seen twice is not certain
+HEADS, MOST_OFFERED = 16, 48  # for one family, and for one query
+LIVE_ARTICLES, CLOSED_ARTICLES = 4, 32  # the latest of a session, which form the pairs
+BASKETS_PER_MS = 20_000
+
+# The best supported articles of the family that `rarer` and `other` lead. All are slots of the window.
+FAMILY = np.dtype(
+    [
+        ("counts", "f8", (HEADS,)),  # the fraction only breaks ties
+        ("heads", "i8", (HEADS,)),
+        ("changes", "i8"),  # of the window, when this was counted
+        ("rarer", "i4"),
+        ("other", "i4"),
+        ("support", "i4"),
+        ("size", "i4"),
+    ]
+)
+
+
+class Desk(NamedTuple):
+    """Working space. Arrays without a comment are by item slot."""
+
+    tally: Tally
+    written: Array  # where an article's evidence lies, if it does
+    seen: Array  # the session's distinct articles, latest first
+    families: Array  # FAMILY: those counted lately, so that a popular one is counted once a batch
+
+
+def _empty_desk(slots: int) -> Desk:
+    tally = Tally(np.zeros(slots, "i4"), np.zeros(slots + 1, "u4"))
+    return Desk(tally, np.zeros(slots, "i8"), np.zeros(CLOSED_ARTICLES, "i8"), np.zeros(1024, FAMILY))
+
+
+class FamilySource:
+    name = "families"
+
+    def __init__(self, settings: Settings, model: Model) -> None:
+        self.misses = 0
+        self._recent = model.recent
+        self._desk = _empty_desk(0)
+
+    def evidence(self, queries: Queries, budget_ms: float) -> Array:
+        window = self._recent.window
+        if not row_count(window.baskets):
+            return np.empty(0, EVIDENCE)
+        if len(self._desk.written) < len(window.items.headers):
+            self._desk = _empty_desk(len(window.items.headers))
+        found = np.empty(len(queries.asked) * MOST_OFFERED, EVIDENCE)
+        budget = int(budget_ms * BASKETS_PER_MS)
+        size, misses = _gather(window, self._recent.changes, queries, budget, self._desk, found)
+        self.misses += misses
+        return found[:size]
+
+
+@inline
+def _family(window: Window, changes: int, rarer: int, other: int, desk: Desk) -> Row:
+    family, tally = desk.families[(rarer * 31 + other * 7919) % len(desk.families)], desk.tally
+    if family.changes != changes or family.rarer != rarer or family.other != other:
+        counted = count_together(window, rarer, other, tally)
+        family.changes, family.rarer, family.other = changes, rarer, other
+        family.support, size = tally.counts[rarer], 0
+        for slot in tally.slots[:counted]:
+            count, tally.counts[slot] = tally.counts[slot], 0
+            if count >= MIN_COUNT and slot != rarer and slot != other:
+                value = count + (np.int64(window.items.headers[slot].key) & 0xFFFFF) / 0x100000
+                size = offer(family.counts, family.heads, size, HEADS, value, slot)
+        family.size = size
+    return family
+
+
+@inline
+def _offer_family(window: Window, family: Row, weight: float, desk: Desk, found: Array, size: int) -> int:
+    """Add a family to one query's evidence. An article keeps its best supported rule as its reason."""
+    headers = window.items.headers
+    for n in range(family.size):
+        slot, count = family.heads[n], int(family.counts[n])
+        at = desk.written[slot]
+        if at >= size or found[at].article != headers[slot].key:
+            if size == len(found):
+                continue
+            at = desk.written[slot] = size
+            size += 1
+            found[at].article, found[at].strength, found[at].support = headers[slot].key, 0, 0
+        entry = found[at]
+        entry.strength += (1 - entry.strength) * weight * count / (family.support + SMOOTHING)
+        if count > entry.support:
+            entry.support, entry.confidence = count, count / family.support
+            for position in range(MAX_BODY):
+                entry.body[position] = 0
+            entry.body[int(family.other != family.rarer)] = headers[family.other].key
+            entry.body[0] = headers[family.rarer].key
+    return size
+
+
+@inline
+def _latest(window: Window, clicks: Array, most: int, seen: Array) -> int:
+    """List the latest distinct articles that the window knows."""
+    size = 0
+    for n in range(len(clicks) - 1, max(len(clicks) - 4 * most, 0) - 1, -1):
+        slot = find(window.items, clicks[n].item)
+        for earlier in seen[:size]:
+            slot = -1 if earlier == slot else slot
+        if slot >= 0 and size < most:
+            seen[size] = slot
+            size += 1
+    return size
+
+
+@inline
+def _for_session(
+    window: Window, changes: int, known: int, newer: int, budget: int, desk: Desk, found: Array
+) -> tuple[int, bool]:
+    """Offer the family of each pair with one of the `newer` latest articles, within the budget."""
+    size, missed, headers = 0, False, window.items.headers
+    for second in range(min(1, known - 1), known):  # a lone article is paired with itself
+        for first in range(max(min(second, newer), 1)):
+            rarer, other = desk.seen[second], desk.seen[first]
+            if headers[other].size < headers[rarer].size:
+                rarer, other = other, rarer
+            if headers[rarer].size > budget:
+                missed = True
+            elif headers[rarer].size >= MIN_COUNT:
+                budget -= headers[rarer].size
+                family = _family(window, changes, rarer, other, desk)
+                size = _offer_family(window, family, 1 / max(first + second, 1), desk, found, size)
+    return size, missed
+
+
+@tight
+def _gather(
+    window: Window, changes: int, queries: Queries, budget: int, desk: Desk, found: Array
+) -> tuple[int, int]:
+    written = misses = 0
+    for number in range(len(queries.asked)):
+        query = queries.asked[number]
+        start = query.clicks if query.clicks < query.clicks_end else query.history
+        closed = query.occasion == ON_CLOSE
+        clicks = queries.clicks[start : query.clicks_end]
+        known = _latest(window, clicks, CLOSED_ARTICLES if closed else LIVE_ARTICLES, desk.seen)
+        if known and query.occasion != ON_RATING:
+            own = found[written : written + MOST_OFFERED]
+            size, missed = _for_session(window, changes, known, known if closed else 1, budget, desk, own)
+            for n in range(size):
+                own[n].query = number
+            written, misses = written + size, misses + missed
+    return written, misses

@@ -1,0 +1,127 @@
+import random
+import struct
+from collections import Counter
+
+import pytest
+
+from rulestream.formats import VERSION, key_of
+from rulestream.mining.families import Families
+from rulestream.mining.observations import PACK_CLICK
+from rulestream.mining.rows import row_count
+from rulestream.model.model import Model
+from rulestream.ranking.batch import Batch, Context, Wishes
+from rulestream.ranking.queries import ON_CLICK, ON_CLOSE
+from rulestream.ranking.sources.families import FamilySource
+from rulestream.settings import Settings
+from tests.site import Site, items
+
+NAMES = {key_of(name): name for name in "ABCDEFGHIJKL"}
+
+
+def publish(model, changes):
+    model.apply(
+        [
+            (b"b%d" % n, basket and VERSION + struct.pack(f"<{len(basket)}Q", *map(key_of, basket)))
+            for n, basket in changes
+        ]
+    )
+
+
+def evidence(source, session, occasion=ON_CLOSE, budget_ms=5.0):
+    batch, clicks = Batch(), b"".join(PACK_CLICK.pack(key_of(item), 1, 0, True) for item in session)
+    batch.add(Context(1, 0, b"", clicks, b""), occasion, Wishes(10, False))
+    found = source.evidence(batch.queries(), budget_ms)
+    assert len(set(found["article"])) == len(found)
+    return {
+        NAMES[row["article"]]: ({NAMES[key] for key in row["body"] if key}, row["support"], row["confidence"])
+        for row in found
+    }
+
+
+def reasons(answer):
+    found = {entry["item"]: entry["because"] for entry in answer["items"]}
+    return {
+        item: why | {"if": sorted(why["if"])} for item, why in found.items() if why["source"] == "families"
+    }
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_figures_equal_a_recount_as_sessions_come_and_go(seed):
+    rng, model, window = random.Random(seed), Model(Settings()), {}
+    source = FamilySource(Settings(), model)
+    for _ in range(60):
+        changes = [
+            (
+                rng.randrange(50),
+                rng.sample([*NAMES.values()], rng.randint(2, 7)) if rng.random() < 0.7 else None,
+            )
+            for _ in range(rng.randint(1, 20))
+        ]
+        publish(model, changes)
+        window = {n: basket for n, basket in (window | dict(changes)).items() if basket}
+        known = set().union(*window.values())
+        assert row_count(model.recent.window.items) == len(known)
+        for session in ("AB", "C", "DE"):
+            holding = [basket for basket in window.values() if known & set(session) <= set(basket)]
+            counts = Counter(item for basket in holding for item in basket if item not in session)
+            assert evidence(source, session) == {
+                item: (known & set(session), n, pytest.approx(n / len(holding)))
+                for item, n in counts.items()
+                if n >= 2 and known & set(session)
+            }
+
+
+def test_the_worked_example_gives_what_the_batch_form_gives():
+    sessions, model = ["ABC", "ABC", "AB", "AB", "DE", "DE", "CDE"], Model(Settings())
+    publish(model, enumerate(sessions))
+    offers = {offer.item: offer.rule.support for offer in Families(sessions, 2).recommend("AB")}
+    assert {item: n for item, (_, n, _) in evidence(FamilySource(Settings(), model), "AB").items()} == offers
+
+
+def test_a_close_looks_at_every_pair_and_a_click_at_the_latest():
+    model = Model(Settings())
+    publish(model, enumerate(["ABC", "ABC", "DEF", "DEF"]))
+    source = FamilySource(Settings(), model)
+    assert set(evidence(source, "ABDE", ON_CLOSE)) == {"C", "F"}
+    assert set(evidence(source, "ABDE", ON_CLICK)) == {"F"}
+
+
+def test_a_family_beyond_the_budget_is_left_out_and_counted():
+    model = Model(Settings())
+    publish(model, enumerate(["ABC"] * 300 + ["DEF"] * 2))
+    source = FamilySource(Settings(), model)
+    assert (set(evidence(source, "DEAB")), source.misses) == ({"C", "F"}, 0)
+    assert (set(evidence(source, "DEAB", budget_ms=0.01)), source.misses) == ({"F"}, 1)
+
+
+def taught(**settings):
+    """Each of tent and stove leads elsewhere on its own. Only together do they lead to fuel."""
+    site = Site(**settings)
+    site.visits(["tent", "pegs"], 8)
+    site.visits(["stove", "pan"], 8)
+    site.visits(["fuel", "tent", "stove"], 4)
+    return site
+
+
+def test_only_families_know_what_two_articles_mean_together():
+    expected = {"source": "families", "if": ["stove", "tent"], "support": 4, "confidence": 1}
+    site = taught(sources=("families",))
+    site.click("ann", "tent")
+    assert items(answer := site.click("ann", "stove"))[0] == "fuel"
+    assert reasons(answer) == reasons(site.close("ann")) == {"fuel": expected}
+    assert reasons(taught().ask(items=["tent", "stove"]))["fuel"] == expected
+    assert items(taught(sources=("sequence",)).ask(items=["tent", "stove"]))[0] != "fuel"
+
+
+def test_the_next_visit_starts_from_the_families_of_the_last():
+    site = taught(sources=("families",))
+    site.click("ann", "tent"), site.click("ann", "stove"), site.close("ann")
+    assert reasons(site.ask("ann"))["fuel"]["confidence"] == pytest.approx(4 / 5)
+
+
+def test_sessions_stop_counting_when_they_are_forgotten_or_leave_the_window():
+    site = taught(sources=("families",), recent_sessions=30)
+    site.send("forget", user="visitor 20")
+    assert reasons(site.ask(items=["tent", "stove"]))["fuel"]["support"] == 3
+    site.visits(["map", "compass"], 90)
+    assert reasons(site.ask(items=["tent", "stove"])) == {}
