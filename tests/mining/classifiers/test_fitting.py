@@ -123,7 +123,7 @@ def slow_cpar_class(rows, labels, label):
     def gain(body, item):
         (before, whole), (after, part) = weigh(body), weigh((*body, item))
         p, p_after = sum(weights[n] for n in before), sum(weights[n] for n in after)
-        return p_after and p_after * (math.log(p_after / part) - math.log(p / whole))
+        return p_after and p_after * (math.log2(p_after / part) - math.log2(p / whole))
 
     def grow(body):
         gains = {item: gain(body, item) for item in sorted(set().union(*rows))}

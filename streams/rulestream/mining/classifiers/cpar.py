@@ -9,7 +9,7 @@ from rulestream.compiled import Array, inline, tight
 from rulestream.mining.bits import popcount
 from rulestream.mining.classifiers.miner import MAX_BODY, RULE, Training, lowest_bit, rows_meeting
 
-MIN_GAIN = 0.7
+MIN_GAIN = 0.7  # bits
 NEARLY_BEST = 0.99
 DECAY = 2 / 3
 WEIGHT_LEFT = 0.05
@@ -70,10 +70,10 @@ def _best_gain(data: Training, search: Search, label: int, fresh: bool) -> float
     positive, negative = _weigh(data, search, label, search.rows)
     if fresh:  # the empty body's bitset runs past the last row
         negative = len(data.labels) - data.sizes[label]
-    best, before = 0.0, math.log(positive / (positive + negative))
+    best, before = 0.0, math.log2(positive / (positive + negative))
     for condition in range(len(search.gains) if negative else 0):
         positive, negative = _weigh(data, search, label, data.meeting[condition])
-        gain = positive * (math.log(positive / (positive + negative)) - before) if positive else 0.0
+        gain = positive * (math.log2(positive / (positive + negative)) - before) if positive else 0.0
         search.gains[condition] = gain
         best = max(best, gain)
     return best
