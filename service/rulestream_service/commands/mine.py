@@ -64,7 +64,7 @@ def asarm(file: TextIO, separator: str | None, target: str, **limits: Any) -> No
     from rulestream.mining.asarm import Transactions
 
     transactions = Transactions(read_transactions(file, separator))
-    if target not in transactions.numbers:
+    if target not in transactions.names:
         raise click.ClickException(f"no transaction holds {target!r}")
     try:
         found = transactions.mine(target, **limits)

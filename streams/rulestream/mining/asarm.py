@@ -8,18 +8,20 @@
 """
 
 import math
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from fractions import Fraction
-from itertools import chain
+from itertools import chain, count, repeat
 from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, tight
-from rulestream.mining.rule_search import Limits, Problem, search
+from rulestream.compiled import Array, tight, u8
+from rulestream.mining.rule_search import BODY, COVERED, LENGTH, MINUS_COUNT, Limits, Problem, search
 
 MIN_CONFIDENCE, MIN_RULES, MAX_RULES, MAX_LENGTH = 0.9, 10, 100, 8
-MOST_RULES = 1_000_000
+MOST_RULES, LONGEST = 1_000_000, 100
 WORK_PER_MS = 1_000_000
 MAX_WORDS = 1 << 27  # a gibibyte of bitsets
 
@@ -63,23 +65,34 @@ def exact_ratio(share: float) -> tuple[int, int]:
 
 
 @tight
+def _survey(items: Array, owners: Array, target: int, bit_of: Array, joint: Array) -> None:
+    """Give each transaction a bit, those with the head first, and count each item in those."""
+    holders = 0
+    for n in range(len(items)):
+        if items[n] == target and bit_of[owners[n]] < 0:
+            bit_of[owners[n]] = holders
+            holders += 1
+    for n in range(len(items)):
+        if bit_of[owners[n]] >= 0:
+            joint[items[n]] += 1
+    for owner in range(len(bit_of)):
+        if bit_of[owner] < 0:
+            bit_of[owner] = holders
+            holders += 1
+
+
+@tight
 def _set_bits(bits: Array, items: Array, owners: Array, row_of: Array, bit_of: Array) -> None:
     for n in range(len(items)):
-        if row_of[items[n]] >= 0:
-            bit = bit_of[owners[n]]
-            bits[row_of[items[n]], bit >> 6] |= np.uint64(1) << np.uint64(bit & 63)
+        bit = u8(bit_of[u8(owners[n])])
+        bits[u8(row_of[u8(items[n])]), bit >> u8(6)] |= u8(1) << (bit & u8(63))
 
 
-class Transactions:
-    """Sets of items, indexed once to be mined for any number of heads."""
+class Index:
+    """Transactions as arrays: item `items[n]`, a place in the sorted `names`, is in `owners[n]`."""
 
-    def __init__(self, transactions: Iterable[Iterable[str]]) -> None:
-        sets = [tuple(set(transaction)) for transaction in transactions]
-        self.size = len(sets)
-        self.names = sorted(set(chain.from_iterable(sets)))
-        self.numbers = {name: number for number, name in enumerate(self.names)}
-        self._items = np.fromiter(map(self.numbers.__getitem__, chain.from_iterable(sets)), np.int32)
-        self._owners = np.repeat(np.arange(self.size), np.fromiter(map(len, sets), np.int64))
+    def __init__(self, names: list[str], items: Array, owners: Array, size: int) -> None:
+        self.names, self._items, self._owners, self.size = names, items, owners, size
 
     def mine(
         self,
@@ -94,49 +107,60 @@ class Transactions:
             raise ValueError(f"the minimum confidence must be from 0 to 1, not {min_confidence}")
         if not 0 <= rules[0] <= rules[1] or not 1 <= rules[1] <= MOST_RULES:
             raise ValueError(f"the range of rules must rise and end from 1 to {MOST_RULES:,}, not {rules}")
-        if max_length < 2:
-            raise ValueError(f"a rule holds a body and a head, so its length cannot be {max_length}")
-        if head not in self.numbers:
+        if not 2 <= max_length <= LONGEST:
+            raise ValueError(f"a rule's length, head included, must be from 2 to {LONGEST}, not {max_length}")
+        target = bisect_left(self.names, head)
+        if self.names[target : target + 1] != [head]:
             return Mined([], rules[0] == 0, True)
-        work = work_in(budget_ms)
-        found, complete = self._best(
-            head, Limits(exact_ratio(min_confidence), rules[1], max_length - 1, work)
-        )
+        limits = Limits(exact_ratio(min_confidence), rules[1], max_length - 1, work_in(budget_ms))
+        found, complete = self._best(target, limits)
         return Mined(found, len(found) >= rules[0], complete)
 
-    def _best(self, head: str, limits: Limits) -> tuple[list[Rule], bool]:
+    def _best(self, target: int, limits: Limits) -> tuple[list[Rule], bool]:
         """Search the head's commonest companions, and more of them until the rest cannot matter."""
-        target = self.numbers[head]
-        has_head = np.zeros(self.size, bool)
-        has_head[self._owners[self._items == target]] = True
-        with_head = has_head[self._owners]
-        longest = int(np.bincount(self._owners[with_head]).max())
-        limits = limits._replace(max_body=min(limits.max_body, longest))
-        joint = np.bincount(self._items[with_head], minlength=len(self.names))
+        bit_of, joint = np.full(self.size, -1), np.zeros(len(self.names), np.int64)
+        _survey(self._items, self._owners, target, bit_of, joint)
         joint[target] = 0
-        ranked, taken = np.argsort(-joint, kind="stable"), min(256, int(np.count_nonzero(joint)))
+        companions = np.flatnonzero(joint)
+        ranked, taken = companions[np.argsort(-joint[companions])], min(128, len(companions))
         while True:
             items = np.sort(ranked[:taken])
-            problem = self._problem(items, np.argsort(-joint[items], kind="stable"), target, has_head)
+            problem = self._problem(items, np.searchsorted(items, ranked[:taken]), target, bit_of)
             heap, work = search(problem, limits)
-            needed = int(np.count_nonzero(joint >= max(1, -heap[0, 0])))
+            needed = int(np.count_nonzero(joint >= max(1, -heap[0, MINUS_COUNT])))
             limits = limits._replace(work=limits.work - work)
-            more = min(needed, 4 * taken, MAX_WORDS // len(problem.head))
+            more = min(needed, 8 * taken, MAX_WORDS // max(1, len(problem.head)))
             if limits.work < 0 or more <= taken:
-                return self._rules(heap, items, head), bool(limits.work >= 0 and needed <= taken)
+                return self._rules(heap, items, self.names[target]), limits.work >= 0 and needed <= taken
             taken = more
 
-    def _problem(self, items: Array, order: Array, target: int, has_head: Array) -> Problem:
-        row_of = np.full(len(self.names), -1)
+    def _problem(self, items: Array, order: Array, target: int, bit_of: Array) -> Problem:
+        """After the items' bitsets come the head's, and one that takes all other items."""
+        row_of = np.full(len(self.names), len(items) + 1)
         row_of[items], row_of[target] = np.arange(len(items)), len(items)
-        bit_of = np.where(has_head, has_head.cumsum(), has_head.sum() + (~has_head).cumsum()) - 1
-        bits = np.zeros((len(items) + 1, (self.size + 63) // 64), np.uint64)
+        bits = np.zeros((len(items) + 2, (self.size + 63) // 64), np.uint64)
         _set_bits(bits, self._items, self._owners, row_of, bit_of)
-        return Problem(bits, bits[-1], ~np.zeros_like(bits[-1]), order)
+        bits[-1] = ~np.uint64(0)
+        return Problem(bits, bits[-2], bits[-1], order)
 
     def _rules(self, heap: Array, items: Array, head: str) -> list[Rule]:
-        names = [self.names[item] for item in items.tolist()]
-        return [
-            Rule(tuple(names[n] for n in body[:length]), head, -minus, -minus / self.size, -minus / covered)
-            for minus, covered, length, *body in sorted(heap[heap[:, 0] < 0].tolist())
-        ]
+        heap = heap[heap[:, MINUS_COUNT] < 0]
+        heap = heap[np.lexsort(heap.T[::-1])]
+        names, hits = np.array([self.names[item] for item in items.tolist()], object), -heap[:, MINUS_COUNT]
+        padded = zip(names[heap[:, BODY:]].tolist(), heap[:, LENGTH].tolist(), strict=True)
+        bodies = [tuple(body[:length]) for body, length in padded]
+        figures = (hits, hits / self.size, hits / heap[:, COVERED])
+        return list(map(Rule, bodies, repeat(head), *(column.tolist() for column in figures)))
+
+
+class Transactions(Index):
+    """Sets of items, indexed once to be mined for any number of heads."""
+
+    def __init__(self, transactions: Iterable[Collection[str]]) -> None:
+        given = list(transactions)
+        met: defaultdict[str, int] = defaultdict(count().__next__)
+        items = np.fromiter(map(met.__getitem__, chain.from_iterable(given)), np.int32)
+        names, numbers = sorted(met), np.empty(len(met), np.int32)
+        numbers[[met[name] for name in names]] = np.arange(len(names))
+        owners = np.arange(len(given), dtype=np.int32).repeat(np.fromiter(map(len, given), np.int64))
+        super().__init__(names, numbers[items], owners, len(given))

@@ -1,0 +1,99 @@
+"""What a rating costs each method, with one and ten million generated ratings in the model."""
+
+import time
+
+import numpy as np
+
+from benchmarks.rating_data import START, data_folder, generate
+from rulestream.formats import key_of
+from rulestream.mining.associations import associated
+from rulestream.mining.collaborative import Collaborative
+from rulestream.mining.links import linked
+from rulestream.mining.neighbours import liked_by_neighbours
+from rulestream.mining.observations import RATED
+from rulestream.mining.ratings import CHANGE
+from rulestream.settings import Settings
+
+METHODS = {"asarm": associated, "neighbours": liked_by_neighbours, "links": linked}
+BUDGET = Settings().budget_ms
+SAMPLE = 2000
+
+
+def changes_of(count):
+    users, items, values = generate(count)
+    keys = np.array([key_of(str(n)) for n in range(max(users.max(), items.max()) + 1)], "u8")
+    changes = np.ones(len(users), CHANGE)
+    changes["user"], changes["item"], changes["value"] = keys[users], keys[items], values
+    changes["liked"], changes["time"] = values >= 4, START + np.arange(len(users))
+    return changes
+
+
+def commonest(keys):
+    values, counts = np.unique(keys, return_counts=True)
+    return values[counts.argmax()]
+
+
+def own_ratings(changes, places):
+    """Yield, for each rating, its user's key and their ratings up to it."""
+    order = np.argsort(changes["user"], kind="stable")
+    users = changes["user"][order]
+    for place in places:
+        user = changes["user"][place]
+        theirs = order[users.searchsorted(user) : users.searchsorted(user, "right")]
+        theirs = changes[theirs[theirs <= place]]
+        own = np.ones(len(theirs), RATED)
+        for field in ("item", "time", "value", "liked"):
+            own[field] = theirs[field]
+        yield int(user), own
+
+
+def measure(ratings, user, own, items):
+    """Return the microseconds of each method and of `predict`, and how many methods ran out of budget."""
+    times, misses, now = [time.thread_time()], 0, float(own["time"][-1])
+    for method in METHODS.values():
+        ratings.suggest(method, ratings.rater(user, own, now), BUDGET)
+        misses += ratings.missed
+        times.append(time.thread_time())
+    ratings.estimate(ratings.rater(user, own, now), items, np.full(len(items), np.nan), BUDGET)
+    return [*np.diff([*times, time.thread_time()]) * 1e6, misses]
+
+
+def report(count):
+    changes, ratings = changes_of(count), Collaborative()
+    began = time.process_time()
+    for at in range(0, len(changes), 10_000):
+        ratings.update(changes[at : at + 10_000])
+    loading = time.process_time() - began
+    cases = {
+        "any rating": np.arange(len(changes))[-SAMPLE:],
+        "heaviest user": np.flatnonzero(changes["user"] == commonest(changes["user"]))[-SAMPLE // 4 :],
+        "heaviest article": np.flatnonzero(changes["item"] == commonest(changes["item"]))[-SAMPLE // 4 :],
+    }
+    items = changes["item"][:10].copy()
+    for case, places in cases.items():
+        runs = np.array([measure(ratings, *one, items) for one in own_ratings(changes, places)])[1:]
+        total = runs[:, :3].sum(1)
+        figures = (
+            *runs[:, :3].mean(0),
+            total.mean(),
+            np.percentile(total, 99),
+            np.percentile(runs[:, 3], 99),
+        )
+        cells = " | ".join(f"{figure:,.0f}" for figure in figures)
+        print(
+            f"| {len(changes):,} | {case} | {cells} | {runs[:, 4].sum():.0f} of {3 * len(runs):,} |",
+            flush=True,
+        )
+    size = sum(array.nbytes for side in ratings.matrix[:2] for array in side)
+    return f"{len(changes):,} ratings load in {loading:.1f} CPU seconds, into {size / 1e6:,.0f} MB of arrays."
+
+
+def main():
+    data_folder(__doc__)
+    times = " | ".join(f"{name}, µs" for name in (*METHODS, "All three", "p99", "Predict 10, p99"))
+    print(f"| Ratings | Re-mine after | {times} | Out of budget |\n" + "|---" * 9 + "|")
+    print("", *[report(count) for count in (1_000_000, 10_000_000)], sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+"""ASARM, neighbours and link analysis over a table of ratings, with no stream.
+
+>>> table = RatingTable([("ann", "tea", 5), ("ann", "jam", 5), ("bob", "tea", 4)])
+>>> table.recommend("bob")
+['jam']
+>>> table.by_user("bob").mine("bob").rules
+[Rule(body=('ann',), head='bob', hits=1, support=1.0, confidence=1.0)]
+>>> table.predict("bob", ["jam"])[0] > 4
+True
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rulestream.compiled import Array, tight
+from rulestream.formats import key_of
+from rulestream.mining.asarm import Index
+from rulestream.mining.associations import associated
+from rulestream.mining.collaborative import Collaborative, Method
+from rulestream.mining.nearby import Rater
+from rulestream.mining.ratings import CHANGE, LINK
+from rulestream.mining.rows import Rows, cells_of, slots_of
+
+
+class _Named(NamedTuple):
+    rows: Rows
+    names: list[str]  # sorted
+    numbers: Array  # for each slot, its place in `names`
+
+    def row(self, name: str) -> tuple[int, Array]:
+        slot = int(slots_of(self.rows, [key_of(name)])[0])
+        return slot, cells_of(self.rows, slot) if slot >= 0 else np.empty(0, LINK)
+
+
+def _named(rows: Rows, names: set[str]) -> _Named:
+    ordered, numbers = sorted(names), np.zeros(len(rows.headers), np.int64)
+    numbers[slots_of(rows, [key_of(name) for name in ordered])] = np.arange(len(ordered))
+    return _Named(rows, ordered, numbers)
+
+
+@tight
+def _list_likes(across: Rows, row: Array, numbers: Array, items: Array, owners: Array) -> int:
+    count = 0
+    for n in range(len(row)):
+        header = across.headers[row[n].other]
+        for link in across.cells[header.start : header.start + header.size]:
+            items[count], owners[count] = numbers[link.other], n
+            count += link.liked
+    return count
+
+
+def _transactions(side: _Named, across: Rows, name: str) -> Index:
+    row = side.row(name)[1]
+    items, owners = np.empty((2, across.headers["size"][row["other"]].sum()), np.int32)
+    count = _list_likes(across, row, side.numbers, items, owners)
+    return Index(side.names, items[:count], owners[:count], len(row))
+
+
+class RatingTable:
+    """(user, item, rating), oldest first. A later rating of the same item replaces the earlier."""
+
+    def __init__(self, ratings: Iterable[tuple[str, str, float]], like: float = 4.0) -> None:
+        given, self._all = list(ratings), Collaborative()
+        if not given or not all(math.isfinite(value) for _, _, value in given):
+            raise ValueError("there must be at least one rating, and each must be a finite number")
+        changes = [(key_of(user), key_of(item), 0, value, value >= like, 1, 1) for user, item, value in given]
+        self._all.update(np.array(changes, CHANGE))
+        self._users = _named(self._all.matrix.users, {user for user, _, _ in given})
+        self._items = _named(self._all.matrix.items, {item for _, item, _ in given})
+
+    def by_user(self, user: str) -> Index:
+        """ASARM's user associations: each item that this user rated, as the users who like it."""
+        return _transactions(self._users, self._items.rows, user)
+
+    def by_item(self, item: str) -> Index:
+        """ASARM's article associations: each user who rated this item, as the items they like."""
+        return _transactions(self._items, self._users.rows, item)
+
+    def recommend(self, user: str, method: Method = associated, top: int = 10) -> list[str]:
+        """Return up to 64 items that the user has not rated, best first, as the stream finds them."""
+        found = self._all.suggest(method, Rater(*self._users.row(user), 0.0))
+        best = found["article"][np.argsort(-found["strength"], kind="stable")[:top]]
+        return [self._items.names[n] for n in self._items.numbers[slots_of(self._items.rows, best)]]
+
+    def predict(self, user: str, items: Sequence[str], budget_ms: float = math.inf) -> list[float]:
+        """Return a rating for each item, known or not."""
+        keys, rater = (
+            np.array([key_of(item) for item in items], np.uint64),
+            Rater(*self._users.row(user), 0.0),
+        )
+        return list(self._all.estimate(rater, keys, np.full(len(keys), np.nan), budget_ms).tolist())
