@@ -6,6 +6,7 @@ One pass over the collaborators' ratings gives each article a word with a bit fo
 which is the bitset of the second kind and, turned over, of the first.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,11 @@ from rulestream.mining.ratings import Matrix
 from rulestream.mining.rule_search import BODY, COVERED, LENGTH, MINUS_COUNT, Limits, Problem, better, search
 
 CONFIDENCE = exact_ratio(MIN_CONFIDENCE)
-SWITCH = 0.075  # under this adapted support, article associations take over
+SWITCH = 0.075  # if too few user rules have this support, article associations take over
 WALK = Walk(ratings=32, fade=10.0, dislike=0.3, neighbours=64)
 TRANSACTIONS = 128  # the user's newest ratings
-BODY_ARTICLES = 8  # the user's newest likes
+BODY_ARTICLES = 6  # the user's newest likes
+HEADS = 32  # the articles most liked by those who share one of these
 ONE = u8(1)
 
 
@@ -49,8 +51,8 @@ def _collect(matrix: Matrix, pad: Pad, rater: Rater) -> tuple[int, int]:
         if read > ALL_THEIRS or (not afford(pad, len(theirs)) and n):
             break
         for link in theirs:
-            note = notes.of[link.other]
-            notes.slots[count] = link.other
+            note = notes.of[u8(link.other)]
+            notes.slots[u8(count)] = link.other
             count += note.rated == 0
             note.rated |= ONE << u8(n)
             note.liked |= u8(link.liked) << u8(n)
@@ -59,8 +61,8 @@ def _collect(matrix: Matrix, pad: Pad, rater: Rater) -> tuple[int, int]:
 
 
 @inline
-def _limits(pad: Pad, max_rules: int) -> Limits:
-    return Limits(CONFIDENCE, max_rules, MAX_LENGTH - 1, pad.work[0])
+def _limits(pad: Pad, max_rules: int, min_count: int) -> Limits:
+    return Limits(CONFIDENCE, max_rules, MAX_LENGTH - 1, pad.work[0], min_count)
 
 
 @inline
@@ -83,7 +85,9 @@ def _user_rules(pad: Pad, mine: Array, users: int) -> Array:
             bits[user, word] |= (fans >> u8(user) & ONE) << bit
     for user in range(users):
         order[user] = user
-    rules, work = search(Problem(bits, head, scope, order), _limits(pad, MAX_RULES))
+    rules, work = search(
+        Problem(bits, head, scope, order), _limits(pad, MAX_RULES, max(2, math.ceil(SWITCH * len(mine))))
+    )
     pad.work[0] -= work
     return rules
 
@@ -147,11 +151,11 @@ def _article_rules(matrix: Matrix, pad: Pad, mine: Array, users: int, count: int
         note = notes.of[notes.slots[n]]
         note.weight = 0 if note.place else popcount(note.liked & anyone)
     problem, found = Problem(bits, bits[-2], bits[-1], order[:likes]), 0
-    for n in range(keep_best(notes, count, len(out))):
+    for n in range(keep_best(notes, count, HEADS)):
         note = notes.of[notes.slots[n]]
         problem.head[0], problem.scope[0] = note.liked, note.rated
         wipe(note)
-        rules, work = search(problem, _limits(pad, MIN_RULES))
+        rules, work = search(problem, _limits(pad, MIN_RULES, 1))
         pad.work[0] -= work
         best, score = 0, 0.0
         for k in range(len(rules)):
@@ -175,12 +179,11 @@ def associated(matrix: Matrix, pad: Pad, rater: Rater, out: Array) -> int:
     users, count = _collect(matrix, pad, rater)
     mine = rater.mine[max(0, len(rater.mine) - TRANSACTIONS) :]
     rules = _user_rules(pad, mine, users)
-    number, adapted = 0, len(mine)
+    number = 0
     for n in range(len(rules)):
-        if rules[n, MINUS_COUNT]:
-            number, adapted = number + 1, min(adapted, -rules[n, MINUS_COUNT])
+        number += rules[n, MINUS_COUNT] < 0
     mark(pad, rater, True)
-    if number >= MIN_RULES and adapted >= max(2, SWITCH * len(mine)):
+    if number >= MIN_RULES:
         found = _fire_user_rules(matrix, pad, rules, len(mine), count, out)
     else:
         found = _article_rules(matrix, pad, mine, users, count, out)

@@ -99,7 +99,7 @@ def _bar(notes: Notes, count: int, most: int) -> Any:
     """Return a weight that only a few more than the heaviest are above."""
     top = 0
     for n in range(count):
-        bucket = max(0, f4(notes.of[notes.slots[n]].weight).view(np.int32) >> 20)
+        bucket = max(0, f4(notes.of[u8(notes.slots[n])].weight).view(np.int32) >> 20)
         notes.histogram[bucket] += 1
         top = max(top, bucket)
     while top > 0 and most > notes.histogram[top]:
@@ -133,7 +133,7 @@ def keep_best(notes: Notes, count: int, most: int) -> int:
 @tight
 def wipe_all(notes: Notes, count: int) -> None:
     for n in range(count):
-        wipe(notes.of[notes.slots[n]])
+        wipe(notes.of[u8(notes.slots[n])])
 
 
 class Walk(NamedTuple):
@@ -158,17 +158,16 @@ def nearest(matrix: Matrix, pad: Pad, rater: Rater, walk: Walk) -> int:
         if not afford(pad, 2 * len(raters)) and back:
             break
         rarity = matrix.items.headers[own.other].size ** -0.3
-        share = rarity / (1 + back / walk.fade) * (1 if own.liked else walk.dislike)
+        same = f4(rarity / (1 + back / walk.fade) * (1 if own.liked else walk.dislike))
+        different, now = f4(same * walk.dislike), f4(rater.now)
         for link in raters:
-            note = notes.of[link.other]
+            note = notes.of[u8(link.other)]
             if link.other != rater.slot:
                 new = note.weight == 0
-                notes.slots[count], note.place = link.other, link.serial if new else note.place
+                notes.slots[u8(count)], note.place = link.other, link.serial if new else note.place
                 count += new
-                age = f4(1 + abs(rater.now - link.time) / FRESH)
-                note.weight += (
-                    share * (1 if link.liked == own.liked else walk.dislike) / np.sqrt(np.sqrt(age))
-                )
+                age = f4(1) + abs(now - link.time) * f4(1 / FRESH)
+                note.weight += (same if link.liked == own.liked else different) / np.sqrt(np.sqrt(age))
     for n in range(count):
         slot = notes.slots[n]
         notes.of[slot].weight /= np.sqrt(f4(matrix.users.headers[slot].size + 10))
@@ -178,8 +177,8 @@ def nearest(matrix: Matrix, pad: Pad, rater: Rater, walk: Walk) -> int:
 @inline
 def vote(pad: Pad, count: int, link: Row, weight: float) -> Any:
     """Add a neighbour's rating to its item's note. Return the new number of noted items."""
-    note = pad.items.of[link.other]
-    pad.items.slots[count] = link.other
+    note = pad.items.of[u8(link.other)]
+    pad.items.slots[u8(count)] = link.other
     count += note.rated == 0
     note.weight += weight
     note.liked += link.liked
@@ -192,11 +191,11 @@ def report_votes(matrix: Matrix, pad: Pad, count: int, whole: float, out: Array)
     """Suggest the heaviest items that a neighbour likes. The figures count neighbours."""
     notes = pad.items
     for n in range(count):
-        note = notes.of[notes.slots[n]]
+        note = notes.of[u8(notes.slots[n])]
         note.weight *= (note.liked > 0) & (note.place == 0)
     kept = keep_best(notes, count, len(out))
     for n in range(kept):
-        note = notes.of[notes.slots[n]]
+        note = notes.of[u8(notes.slots[n])]
         out[n].article, out[n].strength = matrix.items.headers[notes.slots[n]].key, note.weight / whole
         out[n].support, out[n].confidence = note.liked, note.liked / note.rated
         wipe(note)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rulestream.compiled import Array, Row, kernel, tight
+from rulestream.compiled import Array, Row, kernel, tight, u8
 from rulestream.mining.nearby import (
     ALL_THEIRS,
     THEIRS,
@@ -37,7 +37,7 @@ def _gather(matrix: Matrix, pad: Pad, rater: Rater, pairs: Row, out: Array) -> i
             break
         clear(pairs)
         for link in theirs:
-            place = pad.items.of[link.other].place
+            place = pad.items.of[u8(link.other)].place
             if place and link.explicit and rater.mine[place - 1].explicit:
                 add_pair(pairs, rater.mine[place - 1].value, link.value)
         weight = pad.users.of[pad.users.slots[n]].weight * (1 + similarity(pairs, SHRINK))

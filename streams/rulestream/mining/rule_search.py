@@ -28,6 +28,7 @@ class Limits(NamedTuple):
     max_rules: int
     max_body: int
     work: int
+    min_count: int = 1
 
 
 class _Stack(NamedTuple):
@@ -57,7 +58,7 @@ def _keep(heap: Array) -> None:
         return
     while True:
         child = 2 * at + 1
-        if child + 1 < spare and better(heap, child, child + 1, columns):
+        if child + 1 < spare and heap[child, MINUS_COUNT] and better(heap, child, child + 1, columns):
             child += 1
         source = child if child < spare and better(heap, spare, child, columns) else spare
         for column in range(columns):
@@ -89,8 +90,8 @@ def _write_body(heap: Array, stack: _Stack, depth: int, last: int) -> None:
 
 
 @inline
-def _floor(heap: Array) -> Any:
-    return max(1, -heap[0, MINUS_COUNT])
+def _floor(heap: Array, limits: Limits) -> Any:
+    return max(limits.min_count, -heap[0, MINUS_COUNT])
 
 
 @tight
@@ -99,14 +100,14 @@ def _extend(problem: Problem, limits: Limits, stack: _Stack, heap: Array, depth:
     bits, cover, size, work = problem.bits, stack.cover, 0, 0
     for n in range(stack.taken[depth - 1] - 1 if depth else len(problem.items)):
         work += 1
-        if depth and stack.counts[depth - 1, n] < _floor(heap):
+        if depth and stack.counts[depth - 1, n] < _floor(heap, limits):
             continue
         item = stack.items[depth - 1, n] if depth else problem.items[n]
         count = covered = 0
         for word in range(head_words):
             count += popcount(cover[depth, word] & bits[item, word] & problem.head[word])
         work += STEP + head_words
-        if count < _floor(heap):
+        if count < _floor(heap, limits):
             continue
         for word in range(bits.shape[1]):
             covered += popcount(cover[depth, word] & bits[item, word])
@@ -138,7 +139,7 @@ def _descend(problem: Problem, limits: Limits, stack: _Stack, heap: Array) -> An
             continue
         stack.taken[depth] += 1
         item, count = stack.items[depth, at], stack.counts[depth, at]
-        if count < _floor(heap):
+        if count < _floor(heap, limits):
             continue
         # No longer body escapes a transaction that lacks the head and holds every item on offer.
         against = 0
