@@ -17,7 +17,7 @@ from rulestream.model.classifier import CLASSES, USER, flattened, record_of
 from rulestream.model.model import Model
 from rulestream.model.records import CLASSIFIER
 
-MOST_RATINGS, MOST_USERS = 20_000, 10_000
+MOST_RATINGS, MOST_USERS = 20_000, 4_000
 MOST_ATTRIBUTES, LONGEST_TEXT = 32, 100
 MIN_SUPPORT, MIN_COUNT = 0.002, 3
 FEW_DISLIKES = 0.05
@@ -37,13 +37,13 @@ def _evenly(size: int, most: int) -> Array:
 
 
 def sample_of(matrix: Matrix) -> Sample:
-    """Copy out ratings spread evenly over the users. The same ratings give the same sample."""
+    """Copy out an equal number of each user's latest ratings, so that no rule rests on one busy user."""
     slots = live_slots(matrix.users)
     users = matrix.users.headers[slots[_evenly(len(slots), MOST_USERS)]]
-    ends = users["size"].cumsum()
-    chosen = _evenly(int(users["size"].sum()), MOST_RATINGS)
-    owner = np.searchsorted(ends, chosen, "right")
-    links = matrix.users.cells.take((users["start"] + users["size"] - ends)[owner] + chosen)
+    taken = np.minimum(users["size"], MOST_RATINGS // max(len(users), 1))
+    owner = np.repeat(np.arange(len(users)), taken)
+    places = (users["start"] + users["size"] - taken.cumsum())[owner] + np.arange(len(owner))
+    links = matrix.users.cells.take(places)
     return Sample(users["key"][owner], matrix.items.headers["key"][links["other"]], links["liked"] > 0)
 
 

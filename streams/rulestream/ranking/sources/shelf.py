@@ -1,10 +1,12 @@
 """The catalogue as one fitted classifier sees it: items grouped by the conditions that they meet."""
 
+import math
 from itertools import chain, islice, repeat
 
 import numpy as np
 
 from rulestream.compiled import Array
+from rulestream.mining.classifiers.selection import SIGNIFICANT
 from rulestream.model.classifier import LIKE, USER, Kind
 from rulestream.model.model import Model
 from rulestream.ranking.queries import EVIDENCE
@@ -75,18 +77,16 @@ class Shelf:
 
 
 def _evidence_of_rules(model: Model) -> Array:
-    """A false positive is worse than a miss, so a rule must beat LEAST_CHANCE and the share of likes."""
+    """A false positive is worse than a miss, so a rule must clearly beat the usual share of likes."""
     fitted, chances = model.classifier.fitted, model.classifier.chances
     keys = model.articles.name(map(str, fitted.conditions))
     about_items = [not condition.attribute.startswith(USER) for condition in fitted.conditions]
     usual = fitted.sizes[LIKE] / fitted.sizes.sum()
     evidence = np.zeros(len(fitted.ranked), EVIDENCE)
     for n, (body, length, label, count, covered) in enumerate(fitted.ranked.tolist()):
-        if (
-            label == LIKE
-            and chances[n] > max(LEAST_CHANCE, usual)
-            and any(about_items[c] for c in body[:length])
-        ):
+        significant = count - covered * usual > math.sqrt(SIGNIFICANT * covered * usual * (1 - usual))
+        sure = label == LIKE and significant and chances[n] > max(LEAST_CHANCE, usual)
+        if sure and any(about_items[condition] for condition in body[:length]):
             evidence["body"][n, :length] = [keys[condition] for condition in body[:length]]
             evidence["strength"][n] = (chances[n] - usual) / (1 - usual)
             evidence["support"][n], evidence["confidence"][n] = count, count / covered
