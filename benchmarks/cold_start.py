@@ -62,7 +62,8 @@ def measure(method, model, held_out):
     first, later = (timed(source.evidence, batch.queries(), 5.0)[1] for _ in range(2))
     found, total = recommended(model, held_out), sum(map(len, held_out.values()))
     quality = f"{len(model.classifier.fitted.ranked)} | {len(found) / total:.1%} | {1 - np.mean(found):.1%}"
-    return f"| {method.upper()} | {quality} | {sampling:.1f} | {fitting:.0f} | {first:.0f} | {later * 1000 / batch.size:.0f} |"
+    costs = f"{sampling:.1f} | {fitting:.0f} | {first:.0f} | {later * 1000 / batch.size:.0f}"
+    return f"| {method.upper()} | {quality} | {costs} |"
 
 
 def main():

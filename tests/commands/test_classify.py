@@ -53,6 +53,12 @@ def test_another_form_of_the_file_gives_the_same_figures(text):
     assert figures(text) == figures(CSV)
 
 
+def test_numbers_with_a_unit_are_numbers():
+    rows = "".join(f"${n}.50,{n * 2} kg,{'yes' if n < 30 else 'no'}\n" for n in (*range(20), *range(40, 60)))
+    for other in ("price", "weight"):
+        assert figures("price,weight,liked\n" + rows, "--ignore", other)["accuracy"] == 100
+
+
 def test_the_label_and_the_columns_to_ignore_can_be_named():
     assert set(figures(CSV, "--label", "Genre")["classes"]) == {"light comedy", "horror"}
     assert figures(CSV, "--ignore", "genre", "--ignore", "hours")["accuracy"] == 61

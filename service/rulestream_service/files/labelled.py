@@ -1,6 +1,7 @@
 """A CSV or ARFF file as rows of attributes, each with a label."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
@@ -13,6 +14,7 @@ from rulestream_service.files.tables import read_table
 
 UNKNOWN = MISSING | {"?"}
 FEW = 10  # so few different values could be categories, whatever they look like
+_AMOUNT = re.compile(r"([$€£¥]?)\s*([-+]?[\d.,]+)\s*([^\d\s]{0,8})")
 
 
 class Labelled(NamedTuple):
@@ -48,7 +50,7 @@ class _Sheet:
         return not self._declared and not counting and 2 * len(numbers) >= len(header)
 
     def _written_number(self, cell: str) -> float | None:
-        number = self._numbers(cell.removesuffix("%").rstrip())
+        number = self._numbers(cell)
         return _plain_number(cell) if number is None else number
 
     def named(self, wanted: str) -> str:
@@ -74,7 +76,8 @@ class _Sheet:
         cells = self.columns[name]
         if self._declared.get(name) is False:
             return self.words(name)
-        numbers = {c: self._read(self._number, name, c) for c in dict.fromkeys(cells) if c not in UNKNOWN}
+        bare = _without_unit([cell for cell in dict.fromkeys(cells) if cell not in UNKNOWN])
+        numbers = {cell: self._read(lambda c: self._number(bare[c]), name, cell) for cell in bare}
         others = [cell for cell, number in numbers.items() if number is None]
         if not others:
             return list(map(numbers.get, cells))
@@ -99,6 +102,14 @@ def _plain_number(cell: str) -> float | None:
         return number if math.isfinite(number := float(cell)) else None
     except ValueError:
         return None
+
+
+def _without_unit(cells: list[str]) -> dict[str, str]:
+    """Map each cell to its number's text, if all have the same unit, as in `$4` or `4 kg`."""
+    amounts = [match for cell in cells if (match := _AMOUNT.fullmatch(cell))]
+    if len(amounts) == len(cells) and len({match.group(1, 3) for match in amounts}) == 1:
+        return {match[0]: match[2] for match in amounts}
+    return {cell: cell for cell in cells}
 
 
 def _is_identifier(values: Sequence[Any]) -> bool:
