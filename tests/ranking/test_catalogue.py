@@ -1,0 +1,109 @@
+import json
+
+import pytest
+
+from rulestream.stages.stage import Output
+from tests.site import START, Site, items
+
+
+@pytest.fixture
+def films():
+    site = Site()
+    site.visits(["a", "b", "c"], 3)
+    site.send("item", item="b", attributes={"genre": ["Comedy", "Drama"], "minutes": 90, "colour": True})
+    site.send("item", item="c", attributes={"genre": "Horror", "minutes": "150"})
+    site.send("item", item="d", attributes={"genre": "Family", "minutes": 120.0})
+    return site
+
+
+@pytest.mark.parametrize(
+    ("where", "expected"),
+    [
+        ({"genre": ["Comedy", "Family"]}, "bd"),
+        ({"genre": "Horror"}, "c"),
+        ({"minutes": {"max": 120}}, "bd"),
+        ({"minutes": {"min": 100}, "genre": ["Horror", "Drama"]}, "c"),
+        ({"minutes": "120"}, "d"),
+        ({"colour": True}, "b"),
+        ({"unheard of": 1}, ""),
+        ({}, "bcd"),
+    ],
+)
+def test_where_keeps_items_by_attribute(films, where, expected):
+    assert items(films.ask(items=["a"], where=where)) == list(expected)
+
+
+def test_updates_merge_null_deletes_and_the_latest_time_wins(films):
+    assert items(films.ask(where={"genre": "Drama"})) == ["b"]
+    films.send("item", item="b", attributes={"genre": None})
+    films.send("item", item="b", attributes={"genre": "Drama", "year": 10**30}, time=START - 99)
+    assert items(films.ask(where={"genre": "Drama"})) == []
+    assert items(films.ask(where={"minutes": 90, "year": 10**30})) == ["b"]
+
+
+def test_candidates_are_ranked_with_strangers_last(films):
+    answer = films.ask(items=["a"], candidates=["stranger", "d", "c", "b", "a"], exclude=["c"])
+    assert items(answer) == ["b", "d", "stranger"]
+    assert films.ask(candidates=[])["items"] == []
+
+
+def test_a_narrow_filter_still_fills_the_list():
+    site = Site(sources=("sequence", "second_hop"))
+    site.feed(*({"type": "click", "user": n // 9, "item": n % 800 if n % 9 else "hub"} for n in range(4000)))
+    site.feed(*({"type": "item", "item": f"rare {n}", "attributes": {"rare": True}} for n in range(12)))
+    assert [item[:4] for item in items(site.ask(items=["hub"], where={"rare": True}))] == ["rare"] * 10
+    site.feed(*({"type": "item", "item": n, "available": False} for n in range(800)))
+    assert [item[:4] for item in items(site.ask(items=["hub"]))] == ["rare"] * 10
+
+
+def test_an_unavailable_item_leaves_and_comes_back(films):
+    films.send("item", item="b", available=False)
+    films.send("item", item="b", available=True, time=START - 99)
+    films.send("item", item="b", attributes={"minutes": 91})
+    films.visits("ab")
+    assert "b" not in items(films.ask(items=["a"])) + items(films.ask(candidates=["b"], include_seen=True))
+    films.send("item", item="b", available=True)
+    assert items(films.ask(items=["a"]))[0] == "b"
+
+
+def test_an_item_expires_until_its_expiry_is_lifted(films):
+    films.send("item", item="b", expires=films.now + 100)
+    assert "b" in items(films.ask())
+    films.wait(100)
+    assert "b" not in items(films.ask())
+    films.send("item", item="b", expires=None)
+    assert "b" in items(films.ask())
+
+
+def test_unavailable_is_never_evicted():
+    site = Site(max_articles=9)
+    site.send("item", item="gone", available=False)
+    site.feed(*({"type": "item", "item": n} for n in range(100)))
+    site.visits(["a", "gone"], 3)
+    assert "gone" not in items(site.click("u", "a"))
+
+
+def test_catalogue_only_recommends_what_was_announced():
+    site = Site(catalogue_only=True)
+    site.visits(["a", "/login", "b"], 3)
+    site.send("item", item="b")
+    assert items(site.click("u", "a")) == items(site.ask(candidates=["b", "/login", "stranger"])) == ["b"]
+
+
+def test_the_related_topic_follows_availability(films):
+    topic = {}
+
+    def related():
+        for _ in range(8):
+            films.now += 1
+            for count in films.runtime.engine.counts.values():
+                count.tick(films.now, 1.0, out := Output())
+                topic.update(out.related)
+        return items(json.loads(topic[b"a"]))
+
+    assert related() == ["b", "c"]
+    films.send("item", item="b", available=False)
+    assert related() == ["c"]
+    films.send("item", item="b", available=True, expires=films.now + 12)
+    assert related() == ["b", "c"]
+    assert related() == ["c"]

@@ -1,0 +1,84 @@
+import json
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from rulestream.formats import VERSION
+from rulestream.model.records import WEIGHTS
+from rulestream.ranking import ranker
+from rulestream.ranking.select import cut
+from tests.site import Site, items
+
+
+def going_back(visitors, seed=0):
+    """Visitors who return to their first article, which the prior thinks less likely than their last."""
+    rng = random.Random(seed)
+    for user in range(visitors):
+        first, *others = rng.sample(range(40), 3)
+        yield from ({"type": "click", "user": user, "item": item, "respond": False} for item in (first, *others, first))
+
+
+def favourite(site):
+    for item in (1, 2, 3):
+        site.click("u", item, learn=False)
+    return items(site.ask("u", include_seen=True))[0]
+
+
+@pytest.fixture(scope="module")
+def trained():
+    site = Site(sources=("sequence",))
+    site.runtime.model_changes = {}
+    site.feed(*going_back(1500))
+    site.wait(10)
+    return site
+
+
+def test_the_ranker_learns_what_visitors_do_next_even_from_a_backfill(trained):
+    assert favourite(trained) == "1"
+
+
+def test_a_new_worker_starts_from_the_latest_weights(trained):
+    model = trained.runtime.model_changes
+    with_weights, without = Site(sources=("sequence",)), Site(sources=("sequence",))
+    with_weights.runtime.engine.model.apply(list(model.items()))
+    without.runtime.engine.model.apply([record for record in model.items() if record[0] != WEIGHTS])
+    assert favourite(with_weights) == "1"
+    assert favourite(without) != "1"
+
+
+@pytest.mark.parametrize("fault", [np.nan, np.inf, 1e30])
+@pytest.mark.parametrize("published", [True, False])
+def test_a_fault_falls_back_to_the_prior_and_is_counted(fault, published):
+    site, broken = Site(), ranker.prior()
+    site.visits("abc", 3)
+    site.click("u", "a")
+    broken["weights"][:, -1] = fault
+    recommender = site.runtime.engine.recommender
+    if published:
+        recommender.lead(False)
+        site.runtime.engine.model.apply([(WEIGHTS, VERSION + broken.tobytes())])
+    else:
+        recommender.networks = broken
+    out = site.runtime.feed([b'{"type": "click", "user": "u", "item": "b"}'], site.now)
+    assert out.tally["ranker", "faults"] == 1
+    assert [(entry["item"], entry["score"]) for entry in json.loads(out.answers[0][1])["items"]] == [("c", 1.0)]
+
+
+def test_the_live_hit_rate_counts_the_next_click_by_source():
+    site, tally = Site(), Counter()
+    site.visits("ab", 3)
+    site.visits("z")
+    for item in ["a", "b", "z", "unlisted"]:
+        tally += site.runtime.feed([json.dumps({"type": "click", "user": "u", "item": item}).encode()], site.now).tally
+    assert (tally["predictions", ""], tally["hits", "sequence"], tally["hits", "trending"]) == (3, 1, 1)
+
+
+@pytest.mark.parametrize("count", [0, 5, 50, 900])
+def test_the_cut_keeps_the_best(count):
+    worth = np.random.default_rng(count).lognormal(-4, 2, count).astype("f4") * (np.arange(count) % 4 > 0)
+    kept = np.zeros(41, "i8")
+    kept = kept[: cut(worth, count, 40, np.zeros(512, "i4"), kept)]
+    assert len(set(kept)) == min(40, np.count_nonzero(worth))
+    assert worth[kept].min(initial=np.inf) * 1.07 >= np.delete(worth, kept).max(initial=0)

@@ -1,0 +1,48 @@
+from rulestream.formats import visitor_key
+from rulestream.runtime.local import apply_changes
+from tests.site import START, Site, items
+
+
+def busy_user(site):
+    site.send("profile", user="private person", attributes={"town": "Private Town"})
+    for item in "abc":
+        site.click("private person", item, session="private session", id=item)
+        site.rate("private person", item, 5)
+    site.close("private person")
+    site.send("click", session="private session", item="d")
+
+
+def test_forget_leaves_only_a_hashed_marker_and_anonymous_counts():
+    site = Site()
+    site.runtime.model_changes = {}
+    busy_user(site)
+    counts = site.counts()
+    assert any(b"Private Town" in value for _, value in site.runtime.rows("visit"))
+    receipt = site.send("forget", user="private person", session="private session")
+    assert (receipt["user"], receipt["items"]) == ("private person", [])
+
+    apply_changes(model := {}, site.runtime.model_changes.items())
+    kept = [*site.runtime.rows("visit"), *site.runtime.rows("count"), *model.items()]
+    hashed = visitor_key("private person", None).to_bytes(8, "little")
+    assert [key[:1] for key, value in kept if hashed in key + value] == [b"f"]
+    assert not any(b"rivate" in value for _, value in kept)
+    assert site.runtime.engine.model.profiles == {}
+    assert site.counts() == counts
+    assert items(site.ask("private person")) == items(site.ask("stranger"))
+
+
+def test_a_forgotten_user_does_not_return_through_older_events_but_may_start_again():
+    site = Site()
+    busy_user(site)
+    site.send("forget", user="private person")
+    counts = site.counts()
+    site.click("private person", "a", time=START + 1)
+    site.rate("private person", "b", 5, time=START + 1)
+    site.send("profile", user="private person", attributes={"town": "Private Town"}, time=START + 1)
+    site.send("forget", user="private person", time=START)
+    site.click("private person", "c", time=START + 1)
+    assert site.counts() == counts
+    assert site.runtime.engine.model.profiles == {}
+    assert sorted(items(site.ask("private person"))) == list("abcd")
+    site.click("private person", "a")
+    assert site.counts()["a"]["sessions"] == counts["a"]["sessions"] + 1
