@@ -33,7 +33,8 @@ def test_every_spelling_of_a_time_is_the_same_moment(time):
 
 
 @pytest.mark.parametrize(
-    ("given", "text"), [(42, "42"), (42.0, "42"), ("007", "007"), (2**53 + 1, str(2**53 + 1)), (10**30, "1" + "0" * 30)]
+    ("given", "text"),
+    [(42, "42"), (42.0, "42"), ("007", "007"), (2**53 + 1, str(2**53 + 1)), (10**30, "1" + "0" * 30)],
 )
 def test_ids_are_text(given, text):
     assert decode(CLICK | {"user": given}).user == text
@@ -89,7 +90,12 @@ def test_a_sites_own_field_names_are_mapped():
 
 @pytest.mark.parametrize(
     ("settings", "names"),
-    [({"top": 0}, "--top"), ({"like": 7}, "--max-rating"), ({"sources": ("x",)}, "--sources"), ({"field": {"x": "y"}}, "--field")],
+    [
+        ({"top": 0}, "--top"),
+        ({"like": 7}, "--max-rating"),
+        ({"sources": ("x",)}, "--sources"),
+        ({"field": {"x": "y"}}, "--field"),
+    ],
 )
 def test_a_setting_that_cannot_work_names_its_flag(settings, names):
     with pytest.raises(SettingError, match=names):

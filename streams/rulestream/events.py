@@ -16,7 +16,7 @@ MAX_ID_LENGTH = 1024
 MAX_BASKET = 2000
 MAX_LISTED = 20_000
 MAX_ATTRIBUTES = 256
-LATEST_TIME = 4_102_444_800  # the year 2100
+LATEST_TIME = 2_840_140_800  # a time from the year 2060 on comes from a broken clock
 
 EventType: TypeAlias = Literal["click", "rating", "session_close", "request", "item", "profile", "forget"]
 
@@ -208,7 +208,7 @@ class EventDecoder:
         event.id = _optional(event.id, "id")
         if event.time is not None:
             time = parse_time(event.time)
-            event.time = time if time < LATEST_TIME else None  # a broken clock says nothing
+            event.time = time if time < LATEST_TIME else None
         if event.items is not None:
             event.items = _texts(event.items, "items") or None
         for group in NEEDS[event.type]:

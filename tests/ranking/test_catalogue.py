@@ -75,6 +75,12 @@ def test_an_item_expires_until_its_expiry_is_lifted(films):
     assert "b" in items(films.ask())
 
 
+def test_expiry_goes_by_the_events_own_time(films):
+    films.send("item", item="b", expires=films.now + 1000)
+    assert "b" not in items(films.ask(time=films.now + 2000))
+    assert "b" in items(films.ask())
+
+
 def test_unavailable_is_never_evicted():
     site = Site(max_articles=9)
     site.send("item", item="gone", available=False)

@@ -43,7 +43,9 @@ def test_every_reason_is_true_and_every_list_well_formed(seed):
             having = [s for s in sessions if set(because["if"]) <= set(s)]
             both = [s for s in having if head in s]
             after = [s for s in both if because["if"] and head in s[s.index(because["if"][0]) + 1 :]]
-            backing = {"sequence": [after], "revisit": [after], "second_hop": [after, both]}.get(because["source"], [both])
+            backing = {"sequence": [after], "revisit": [after], "second_hop": [after, both]}.get(
+                because["source"], [both]
+            )
             assert because["support"] in map(len, backing)
             if because["if"]:
                 assert because["confidence"] == pytest.approx(because["support"] / len(having), abs=1e-5)
@@ -64,7 +66,13 @@ def test_seen_rated_and_sold_out_items_do_not_come_back_through_the_fallback():
         site.visits(item, 3)
     site.send("item", item="c", available=False)
     site.rate("u", "b", 2)
-    answers = [site.click("u", "a"), site.ask("u"), site.rate("u", "b", 5), site.ask("u", candidates=list("abcde")), site.close("u")]
+    answers = [
+        site.click("u", "a"),
+        site.ask("u"),
+        site.rate("u", "b", 5),
+        site.ask("u", candidates=list("abcde")),
+        site.close("u"),
+    ]
     assert [sorted(items(answer)) for answer in answers] == [["d", "e"]] * 5
     assert sorted(items(site.ask("u", include_seen=True))) == list("abde")
 
@@ -88,7 +96,14 @@ def test_a_small_group_gets_its_own_taste():
 
 
 @pytest.mark.parametrize(
-    "event", [None, {"type": "click"}, {"type": "rating", "rating": 5}, {"type": "rating", "rating": 1}, {"type": "item"}]
+    "event",
+    [
+        None,
+        {"type": "click"},
+        {"type": "rating", "rating": 5},
+        {"type": "rating", "rating": 1},
+        {"type": "item"},
+    ],
 )
 def test_a_tiny_history_of_one_kind_gives_real_scores(event):
     site = Site()
@@ -129,10 +144,15 @@ def test_one_star_ratings_do_not_promote_an_item():
 @pytest.mark.parametrize("absurd", ["2500-01-01T00:00:00Z", "2090-01-01T00:00:00Z", "0001-01-01T00:00:00Z"])
 @pytest.mark.parametrize("live", [True, False])
 def test_one_absurd_clock_ends_no_session_and_wipes_no_trend(absurd, live):
-    events = [{"type": "click", "user": f"old {n}", "item": "old hit", "time": START - 30 * DAY} for n in range(40)]
+    events = [
+        {"type": "click", "user": f"old {n}", "item": "old hit", "time": START - 30 * DAY} for n in range(40)
+    ]
     events += [{"type": "click", "user": n, "item": "hot", "time": START - 9} for n in range(10)]
     events += [{"type": "click", "user": "odd", "item": item, "time": absurd} for item in ["hot", *"wxyz"]]
-    events += [{"type": "click", "user": 9, "item": "next", "time": START}, {"type": "request", "time": START}]
+    events += [
+        {"type": "click", "user": 9, "item": "next", "time": START},
+        {"type": "request", "time": START},
+    ]
     if live:
         answers = Site().feed(*events)
     else:
@@ -156,7 +176,22 @@ def test_trend_halves_in_its_half_life_and_old_clicks_add_none():
 
 
 def test_awkward_ids_are_neither_refused_nor_merged():
-    ids = [str(uuid.UUID(int=1)), 2**53, 2**53 + 1, 2**64 + 1, "a/b c", "7", "007", "商品", "مرحبا", "🙂", 'q"\\\n<', " a", "a", "A"]
+    ids = [
+        str(uuid.UUID(int=1)),
+        2**53,
+        2**53 + 1,
+        2**64 + 1,
+        "a/b c",
+        "7",
+        "007",
+        "商品",
+        "مرحبا",
+        "🙂",
+        'q"\\\n<',
+        " a",
+        "a",
+        "A",
+    ]
     site = Site(top=50)
     for id_ in ids:
         site.click(id_, "home")
@@ -176,7 +211,9 @@ def test_a_purchase_weighs_more_than_a_view():
     site = Site()
     for n in range(6):
         site.send("click", session=n, item="a")
-        site.send("click", session=n, item="bought" if n % 2 else "viewed", action="Purchase" if n % 2 else "view")
+        site.send(
+            "click", session=n, item="bought" if n % 2 else "viewed", action="Purchase" if n % 2 else "view"
+        )
     assert items(site.click("u", "a")) == ["bought", "viewed"]
 
 

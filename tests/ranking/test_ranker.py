@@ -17,7 +17,10 @@ def going_back(visitors, seed=0):
     rng = random.Random(seed)
     for user in range(visitors):
         first, *others = rng.sample(range(40), 3)
-        yield from ({"type": "click", "user": user, "item": item, "respond": False} for item in (first, *others, first))
+        yield from (
+            {"type": "click", "user": user, "item": item, "respond": False}
+            for item in (first, *others, first)
+        )
 
 
 def favourite(site):
@@ -63,15 +66,19 @@ def test_a_fault_falls_back_to_the_prior_and_is_counted(fault, published):
         recommender.networks = broken
     out = site.runtime.feed([b'{"type": "click", "user": "u", "item": "b"}'], site.now)
     assert out.tally["ranker", "faults"] == 1
-    assert [(entry["item"], entry["score"]) for entry in json.loads(out.answers[0][1])["items"]] == [("c", 1.0)]
+    assert [(entry["item"], entry["score"]) for entry in json.loads(out.answers[0][1])["items"]] == [
+        ("c", 1.0)
+    ]
 
 
 def test_the_live_hit_rate_counts_the_next_click_by_source():
-    site, tally = Site(), Counter()
+    site, tally = Site(sources=("sequence",)), Counter()
     site.visits("ab", 3)
     site.visits("z")
     for item in ["a", "b", "z", "unlisted"]:
-        tally += site.runtime.feed([json.dumps({"type": "click", "user": "u", "item": item}).encode()], site.now).tally
+        tally += site.runtime.feed(
+            [json.dumps({"type": "click", "user": "u", "item": item}).encode()], site.now
+        ).tally
     assert (tally["predictions", ""], tally["hits", "sequence"], tally["hits", "trending"]) == (3, 1, 1)
 
 

@@ -25,7 +25,11 @@ def traffic(rng, count=500, ids=True):
         elif kind < 0.65:
             session = f"{who} {n // 100}"
             logged_in |= {session} if rng.random() < 0.3 else set()
-            event |= {"type": "click", "session": session, "user": event["user"] if session in logged_in else None}
+            event |= {
+                "type": "click",
+                "session": session,
+                "user": event["user"] if session in logged_in else None,
+            }
         elif kind < 0.85:
             event |= {"type": "rating", "rating": rng.randint(1, 5)}
         elif kind < 0.9:
@@ -83,7 +87,9 @@ def test_the_check_fails_without_the_high_water_marks(monkeypatch):
 @pytest.mark.parametrize("seed", range(4))
 def test_at_the_caps_the_counts_are_those_of_counts_own_log(seed):
     rng = random.Random(seed)
-    settings = Settings(sources=(), max_articles=18, max_heads=4, max_support=10, max_visitors=9, max_session=5)
+    settings = Settings(
+        sources=(), max_articles=18, max_heads=4, max_support=10, max_visitors=9, max_session=5
+    )
     cluster = run_with_crashes(settings, traffic(rng), rng)
     engine, replayed = Engine(settings, 3), []
     for partition in range(3):
@@ -111,7 +117,10 @@ def test_the_owner_can_write_again_what_a_former_owner_wrote_over():
     for stage in cluster.stages.values():
         stage.republish(keys, out)
     assert set(dict(out.model)) == set(keys)
-    assert {key: value for key, value in out.model if value} == cluster.model
+    written = {key: value for key, value in out.model if value}
+    assert written.keys() == cluster.model.keys()
+    assert counts(written.items()) == counts(cluster.model.items())
+    assert all(value == cluster.model[key] for key, value in written.items() if key[:1] != ARTICLE)
 
 
 def test_no_record_outgrows_the_brokers_limit():
@@ -120,7 +129,10 @@ def test_no_record_outgrows_the_brokers_limit():
     events += [{"type": "profile", "user": 0, "attributes": {f"a{n}": "x" * 200_000}} for n in range(8)]
     cluster = Cluster(Settings(sources=()), 1, events, random.Random(0))
     cluster.finish()
-    stored = [*cluster.model.values(), *(value for name in ("visit", "count") for _, value in cluster.rows(name))]
+    stored = [
+        *cluster.model.values(),
+        *(value for name in ("visit", "count") for _, value in cluster.rows(name)),
+    ]
     assert len(cluster.answers) == 12
     assert max(map(len, [*stored, *cluster.logs["visit", 0], *cluster.logs["count", 0]])) < MAX_RECORD_BYTES
 

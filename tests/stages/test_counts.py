@@ -19,7 +19,9 @@ def brute_force(sessions):
         for (i, (body, _)), (j, (head, action)) in permutations(enumerate(session), 2):
             if body != head and abs(i - j) <= 10:
                 weight = 60 * WEIGHTS[action] // abs(i - j)
-                shares[body, head] |= Counter(together=1, follows=int(j > i), **{"forward" if j > i else "backward": weight})
+                shares[body, head] |= Counter(
+                    together=1, follows=int(j > i), **{"forward" if j > i else "backward": weight}
+                )
         for item, times in Counter(item for item, _ in session).items():
             shares[item] = Counter(sessions=1, repeats=int(times > 1))
         for key, share in shares.items():
@@ -35,13 +37,21 @@ def positive(counts):
 def test_click_counts_equal_brute_force(seed):
     rng = random.Random(seed)
     sessions = [
-        [(rng.choice("abcdefghijklmnop"[: 3 + 2 * seed]), rng.choice(list(WEIGHTS))) for _ in range(rng.randrange(1, 30))]
+        [
+            (rng.choice("abcdefghijklmnop"[: 3 + 2 * seed]), rng.choice(list(WEIGHTS)))
+            for _ in range(rng.randrange(1, 30))
+        ]
         for _ in range(15)
     ]
     turns = [n for n, session in enumerate(sessions) for _ in session]
     rng.shuffle(turns)
     clicks, site = [iter(session) for session in sessions], Site(partitions=1 + seed)
-    site.feed(*({"type": "click", "session": n, **dict(zip(("item", "action"), next(clicks[n]), strict=True))} for n in turns))
+    site.feed(
+        *(
+            {"type": "click", "session": n, **dict(zip(("item", "action"), next(clicks[n]), strict=True))}
+            for n in turns
+        )
+    )
     assert positive(site.counts()) == brute_force(sessions)
 
 
@@ -58,7 +68,9 @@ def test_like_counts_follow_the_ratings_as_they_finally_stand(seed):
             expected[item]["likes" if rating >= 4 else "dislikes"] += 1
         for (i, body), (j, head) in permutations(enumerate(ratings), 2):
             if min(ratings[body], ratings[head]) >= 4 and abs(i - j) <= 20:
-                expected[body, head] += Counter(liked=1, **{"forward" if j > i else "backward": 60 // abs(i - j)})
+                expected[body, head] += Counter(
+                    liked=1, **{"forward" if j > i else "backward": 60 // abs(i - j)}
+                )
     assert positive(site.counts()) == expected
 
 
@@ -121,7 +133,9 @@ def test_state_stays_within_the_caps_and_keeps_what_is_in_use():
     for n in range(200):
         site.visits(["staple", f"fad {n}"])
         site.rate(f"rater {n}", f"fad {n}", 5)
-    sizes = sum((Counter(stage.sizes()) for pair in site.runtime.stages for stage in pair.values()), Counter())
+    sizes = sum(
+        (Counter(stage.sizes()) for pair in site.runtime.stages for stage in pair.values()), Counter()
+    )
     assert max(sizes["visitors"], sizes["raters"]) <= 20
     assert len(site.runtime.engine.model.articles) == sizes["articles"] <= 40
     assert site.counts()["staple"]["sessions"] == 200

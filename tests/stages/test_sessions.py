@@ -14,7 +14,9 @@ def test_a_close_ends_the_session_and_is_answered_for_the_next_visit():
     assert ("a", "c") not in site.counts()
 
 
-@pytest.mark.parametrize(("pause", "named", "paired"), [(1800, False, True), (1801, False, False), (9000, True, True)])
+@pytest.mark.parametrize(
+    ("pause", "named", "paired"), [(1800, False, True), (1801, False, False), (9000, True, True)]
+)
 def test_thirty_idle_minutes_end_a_session_unless_the_site_names_it(pause, named, paired):
     site, fields = Site(), {"session": "s"} if named else {}
     site.click("u", "a", time=START - 9000, **fields)
@@ -95,7 +97,13 @@ def test_a_user_who_logs_in_takes_over_the_clicks_which_count_once(partitions):
 
 def test_seq_never_falls_even_across_a_forget():
     site = Site()
-    answers = [site.click("u", "a"), site.ask("u"), site.rate("u", "b", 5), site.send("forget", user="u"), site.click("u", "a")]
+    answers = [
+        site.click("u", "a"),
+        site.ask("u"),
+        site.rate("u", "b", 5),
+        site.send("forget", user="u"),
+        site.click("u", "a"),
+    ]
     assert [a["seq"] for a in answers] == sorted(a["seq"] for a in answers)
     assert answers[0]["seq"] < answers[2]["seq"] < answers[4]["seq"]
 
@@ -104,10 +112,14 @@ def test_a_request_changes_no_state():
     site = Site()
     site.visits("abc", 2)
     site.click("u", "a")
-    before = dict(site.runtime.rows("visit")), dict(site.runtime.rows("count"))
+
+    def state():  # all but the high-water marks
+        return [row for name in ("visit", "count") for row in site.runtime.rows(name) if row[0][:1] != b"#"]
+
+    before = state()
     for user in ("u", "stranger", None):
         site.ask(user, items=["b", "unheard of"], id="r")
-    assert (dict(site.runtime.rows("visit")), dict(site.runtime.rows("count"))) == before
+    assert state() == before
 
 
 def test_an_answer_echoes_its_event():

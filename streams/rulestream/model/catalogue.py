@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from rulestream.compiled import Array
+from rulestream.compiled import Array, inline
 from rulestream.formats import Record, hashed_id, payload
-from rulestream.mining.rows import empty_rows, header_type, put, remove
+from rulestream.mining.rows import Rows, empty_rows, find, header_type, put, remove
 from rulestream.model.records import Listing
 
 LISTED = header_type(("until", "f8"))
@@ -33,6 +33,12 @@ def _within(text: str, limits: dict[str, float]) -> bool:
         return float(limits.get("min", -math.inf)) <= float(text) <= float(limits.get("max", math.inf))
     except ValueError:
         return False
+
+
+@inline
+def on_offer(listed: Rows, catalogue_only: bool, key: int, time: float) -> bool:
+    slot = find(listed, key) if listed.tally[0].rows else -1
+    return bool(time < listed.headers[slot].until) if slot >= 0 else not catalogue_only
 
 
 class Catalogue:

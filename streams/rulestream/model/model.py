@@ -20,8 +20,8 @@ from rulestream.settings import Settings
 class Model:
     def __init__(self, settings: Settings) -> None:
         self.articles = Articles()
-        self.trending = Trending(self.articles, settings.trend_half_life * 3600)
         self.catalogue = Catalogue()
+        self.trending = Trending(self.articles, self.catalogue, settings)
         self.ratings = Ratings()
         self.profiles: dict[int, dict[str, Any]] = {}
         self.recent = RecentSessions()

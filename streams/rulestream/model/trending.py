@@ -1,11 +1,15 @@
 """The articles that lists are filled up with: those in fashion, and those that are brand new."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rulestream.compiled import Array, Row, inline, tight
 from rulestream.mining.rows import Rows, find
 from rulestream.mining.support import TREND_SPANS, support_of
 from rulestream.model.articles import Articles
+from rulestream.model.catalogue import Catalogue, on_offer
+from rulestream.settings import Settings
 
 TRENDING, NEWEST = 512, 32
 NEW_BELOW = 5  # an article is new until it has this much support
@@ -21,13 +25,20 @@ def trend_of(article: Row, now: float, half_life: float) -> float:
     return float(trend * (support_of(article) + 1) / (support_of(article) + 1 + article.dislikes))
 
 
+class _Rating(NamedTuple):
+    articles: Rows
+    listed: Rows
+    catalogue_only: bool
+    half_life: float
+
+
 @tight
-def _rate(rows: Rows, keys: Array, now: float, half_life: float, trend: Array, birth: Array) -> None:
+def _rate(by: _Rating, keys: Array, now: float, trend: Array, birth: Array) -> None:
     for n in range(len(keys)):
-        slot = find(rows, keys[n])
-        if slot >= 0:
-            article = rows.headers[slot]
-            trend[n] = trend_of(article, now, half_life)
+        slot = find(by.articles, keys[n])
+        if slot >= 0 and on_offer(by.listed, by.catalogue_only, keys[n], now):
+            article = by.articles.headers[slot]
+            trend[n] = trend_of(article, now, by.half_life)
             if support_of(article) < NEW_BELOW and not article.dislikes:
                 birth[n] = article.born + 1
 
@@ -40,8 +51,9 @@ def _best(keys: Array, worth: Array, count: int) -> Array:
 class Trending:
     """Only an article that has changed can join the leaders, so no others are looked at."""
 
-    def __init__(self, articles: Articles, half_life: float) -> None:
-        self._articles, self._half_life = articles, half_life
+    def __init__(self, articles: Articles, catalogue: Catalogue, settings: Settings) -> None:
+        self._articles, self._catalogue, self._catalogue_only = articles, catalogue, settings.catalogue_only
+        self._half_life = settings.trend_half_life * 3600.0
         self._changed: list[Array] = []
         self._waiting, self._sorted_at = 0, 0.0
         self._leaders = self._newest = np.zeros(0, "u8")
@@ -62,6 +74,7 @@ class Trending:
         keys = np.sort(np.concatenate([self._leaders, self._newest, *self._changed]))
         keys = keys[keys != np.append(keys[1:], np.uint64(0))]
         trend, birth = np.zeros((2, len(keys)))
-        _rate(self._articles.rows, keys, now, self._half_life, trend, birth)
+        by = _Rating(self._articles.rows, self._catalogue.rows, self._catalogue_only, self._half_life)
+        _rate(by, keys, now, trend, birth)
         self._leaders, self._newest = _best(keys, trend, TRENDING), _best(keys, birth, NEWEST)
         self._changed, self._waiting, self._sorted_at = [], 0, now

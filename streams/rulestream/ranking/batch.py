@@ -42,7 +42,15 @@ class Batch:
     def heavy(self) -> bool:
         return len(self._keys) + len(self._ratings) > 1 << 22
 
-    def add(self, context: Context, occasion: int, wishes: Wishes, chosen: int = 0, target: int = 0) -> int:
+    def add(
+        self,
+        context: Context,
+        occasion: int,
+        wishes: Wishes,
+        chosen: int = 0,
+        target: int = 0,
+        time: float = 0.0,
+    ) -> int:
         """Add a query and return its number."""
         visitor, now, history, clicks, ratings = context
         top, include_seen, excluded, allowed = wishes
@@ -54,6 +62,7 @@ class Batch:
             target,
             chosen,
             now,
+            max(now, time),
             first_click // CLICK_BYTES,
             (first_click + len(history)) // CLICK_BYTES,
             len(self._clicks) // CLICK_BYTES,

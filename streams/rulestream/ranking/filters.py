@@ -2,13 +2,14 @@
 
 from rulestream.compiled import Array, Row, inline, tight, u8
 from rulestream.mining.rows import find
+from rulestream.model.catalogue import on_offer
 from rulestream.model.trending import trend_of
 from rulestream.ranking import picks
 from rulestream.ranking.candidates import Pool, place_of
 from rulestream.ranking.features import Shortlist
 from rulestream.ranking.queries import Queries
 from rulestream.ranking.select import cut, offer
-from rulestream.ranking.view import View, on_offer
+from rulestream.ranking.view import View
 
 SHORTLIST = 128  # candidates that the ranker scores, unless the list is longer
 NEW_EVERY, NEW_FROM_TOP = 16, 10  # one list in so many, if it is this long, ends with a new article
@@ -26,8 +27,8 @@ def _allowed(queries: Queries, query: Row, key: int) -> bool:
 
 
 @inline
-def _slot_if_offered(view: View, key: int, now: float) -> int:
-    return find(view.articles, key) if on_offer(view.listed, view.options.catalogue_only, key, now) else -1
+def _slot_if_offered(view: View, key: int, time: float) -> int:
+    return find(view.articles, key) if on_offer(view.listed, view.options.catalogue_only, key, time) else -1
 
 
 @inline
@@ -62,7 +63,7 @@ def shortlist(view: View, queries: Queries, query: Row, pool: Pool, short: Short
         count, size = cut(pool.worth, pool.size[0], most, short.tally, short.places), 0
         for n in range(count):
             at = short.places[n]
-            short.places[size], short.slots[size] = at, _slot_if_offered(view, pool.found[at].key, query.now)
+            short.places[size], short.slots[size] = at, _slot_if_offered(view, pool.found[at].key, query.time)
             if short.slots[size] >= 0:
                 size += 1
             else:
@@ -84,8 +85,8 @@ def bar(
 
 
 @inline
-def _open_slot(view: View, key: int, now: float, barred: Array) -> int:
-    slot = _slot_if_offered(view, key, now)
+def _open_slot(view: View, key: int, time: float, barred: Array) -> int:
+    slot = _slot_if_offered(view, key, time)
     return -1 if barred[slot] == barred[-1] else slot
 
 
@@ -94,7 +95,7 @@ def trending(view: View, queries: Queries, query: Row, wanted: int, barred: Arra
     """After `bar`, leave the best open slots in `pool.ids` and their trends in `pool.values`."""
     count, half_life = 0, view.options.half_life
     for key in view.trending:
-        slot = _open_slot(view, key, query.now, barred) if _allowed(queries, query, key) else -1
+        slot = _open_slot(view, key, query.time, barred) if _allowed(queries, query, key) else -1
         if slot >= 0:
             trend = trend_of(view.articles.headers[slot], query.now, half_life)
             count = offer(pool.values, pool.ids, count, wanted, trend, slot)
@@ -103,7 +104,7 @@ def trending(view: View, queries: Queries, query: Row, wanted: int, barred: Arra
     count, everything = 0, query.allowed < 0
     for n in range(view.articles.tally[0].slots if everything else query.allowed_end - query.allowed):
         key = view.articles.headers[n].key if everything else queries.keys[query.allowed + n]
-        slot = _open_slot(view, key, query.now, barred)
+        slot = _open_slot(view, key, query.time, barred)
         if slot >= 0:
             trend = trend_of(view.articles.headers[slot], query.now, half_life)
             count = offer(pool.values, pool.ids, count, wanted, trend, slot)
@@ -127,7 +128,7 @@ def give_a_chance(view: View, query: Row, barred: Array, pick: Row) -> None:
     """After `bar`, put a brand-new article in this entry's place."""
     for n in range(len(view.newest)):
         slot = _open_slot(
-            view, view.newest[(_draw(query) // NEW_EVERY + n) % len(view.newest)], query.now, barred
+            view, view.newest[(_draw(query) // NEW_EVERY + n) % len(view.newest)], query.time, barred
         )
         if slot >= 0:
             pick.article = view.articles.headers[slot].key

@@ -16,7 +16,8 @@ QUERY = np.dtype(
         ("visitor", "u8"),  # 0 for nobody
         ("target", "u8"),  # if set, this is a lesson: no list is wanted, and this item came next
         ("chosen", "u8"),  # the item just clicked or liked, if that is the occasion
-        ("now", "f8"),
+        ("now", "f8"),  # for trends; never in the future
+        ("time", "f8"),  # the event's own, for expiries
         ("history", "i4"),  # clicks of earlier sessions, oldest first, which end where `clicks` start
         ("clicks", "i4"),  # this session, oldest first; on a close, the session that closed
         ("clicks_end", "i4"),
@@ -31,7 +32,7 @@ QUERY = np.dtype(
         ("include_seen", "u1"),
     ]
 )
-PACK_QUERY = struct.Struct("=QQQd9ihB?")
+PACK_QUERY = struct.Struct("=QQQdd9ihB?")
 
 MAX_BODY = 7
 

@@ -4,9 +4,10 @@ from rulestream.compiled import Array, tight
 from rulestream.mining.observations import UNIT
 from rulestream.mining.rows import find
 from rulestream.mining.support import strength, support_of
+from rulestream.model.catalogue import on_offer
 from rulestream.ranking.lists import Lists
 from rulestream.ranking.picks import by_rule
-from rulestream.ranking.view import View, on_offer
+from rulestream.ranking.view import View
 
 
 @tight

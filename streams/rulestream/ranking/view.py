@@ -1,9 +1,9 @@
-"""The model and the settings as kernels see them, and the test of what may be recommended."""
+"""The model and the settings as kernels see them."""
 
 from typing import NamedTuple
 
-from rulestream.compiled import Array, inline
-from rulestream.mining.rows import Rows, find
+from rulestream.compiled import Array
+from rulestream.mining.rows import Rows
 from rulestream.model.model import Model
 from rulestream.settings import Settings
 
@@ -31,9 +31,3 @@ def options_of(settings: Settings) -> Options:
 
 def view_of(model: Model, options: Options, now: float) -> View:
     return View(model.articles.rows, model.catalogue.rows, *model.trending.at(now), options)
-
-
-@inline
-def on_offer(listed: Rows, catalogue_only: bool, key: int, now: float) -> bool:
-    slot = find(listed, key) if listed.tally[0].rows else -1
-    return bool(now < listed.headers[slot].until) if slot >= 0 else not catalogue_only

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import msgspec
 
 from rulestream.formats import Record
-from rulestream.runtime.clock import StreamClock
 from rulestream.settings import Settings
 from rulestream.stages.engine import Engine
 from rulestream.stages.route import Accepted
@@ -18,6 +17,7 @@ from rulestream.stages.stage import Incoming, Output
 
 LARGEST_BATCH = 512
 BATCH_SHARE = 1 / 200  # of the events so far, so that a short history is learned click by click
+ALWAYS = ("item", "profile", "forget")  # these change the model whatever `learn` says
 
 
 class Line(NamedTuple):
@@ -34,7 +34,7 @@ class LocalRuntime:
         self.engine = Engine(settings, partitions)
         self.stages = [self.engine.adopt(partition) for partition in range(partitions)]
         self.model_changes: dict[bytes, bytes | None] | None = None  # give it a dict to collect them in
-        self._clock = StreamClock()
+        self._clock = -math.inf
         self._tables: list[dict[str, dict[bytes, bytes]]] = [{"visit": {}, "count": {}} for _ in self.stages]
         self._events = self._fed = 0
 
@@ -45,7 +45,7 @@ class LocalRuntime:
             out = Output()
             accepted = self.engine.route.accept(source, some, None, math.inf, out)
             for _, _, routed in accepted:
-                routed.arrival = self._clock.advance(routed.visitor, routed.time)
+                routed.arrival = self._clock = max(self._clock, routed.time)
             for batch in self._batches(accepted):
                 self._run(batch, out)
             yield out
@@ -56,15 +56,17 @@ class LocalRuntime:
         taught = listed = False
         for one in accepted:
             event = one.routed.event
-            # A request sees all before it, and every list sees the catalogue as it stands.
-            stale = taught if event.type == "request" else listed and event.type not in ("item", "profile")
+            # A request sees all before it, and every list knows what has gone off sale.
+            stale = taught if event.type == "request" else listed and event.type != "item"
             if batch and (stale or len(batch) > self._events * BATCH_SHARE):
                 yield batch
                 batch, taught, listed = [], False, False
             batch.append(one)
             self._events += event.type != "request"
-            listed = listed or event.type in ("item", "profile", "forget")
-            taught = taught or listed or (event.type != "request" and event.learn is not False)
+            listed = listed or event.available is not None or event.expires is not msgspec.UNSET
+            taught = taught or (
+                event.type != "request" and (event.learn is not False or event.type in ALWAYS)
+            )
         if batch:
             yield batch
 

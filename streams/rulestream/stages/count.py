@@ -136,7 +136,8 @@ class Count:
     def _mine(self, slots: Array, out: Output) -> None:
         if len(slots):
             rows = self._articles.rows
-            out.changed_since += rows.headers["since"][slots].tolist()
+            since = rows.headers["since"][slots]
+            out.changed_since += since[since > 0].tolist()  # before the first tick there is no time
             out.tally["rows", "mined"] += len(slots)
             support.mine(rows, slots, np.empty(1, support.RULE))
             out.model += self._articles.records(slots, support.MAX_RULES, only_named=True)

@@ -47,7 +47,9 @@ class Replies:
     def answer(self, routed: Routed, seq: int, context: Context, chosen: int = 0) -> None:
         event = routed.event
         wishes = self._wishes(event)
-        number = self._batch.add(context, OCCASIONS.get(event.type or "", ON_REQUEST), wishes, chosen)
+        number = self._batch.add(
+            context, OCCASIONS.get(event.type or "", ON_REQUEST), wishes, chosen, 0, routed.time
+        )
         self._due.append((number, routed, seq, context, wishes))
 
     def _wishes(self, event: Event) -> Wishes:
