@@ -21,9 +21,10 @@ from rulestream.runtime.local import Line, LocalRuntime, warm_up
 from rulestream.settings import Settings
 from tests.broker import any_broker
 
-SIZES = (20_000, 200_000)
+SIZES = (10_000, 100_000)
 TOP = 20
-PEER_ITEMS, PEER_HISTORY, PEER_EVENTS = 1000, 20_000, 1500
+PEER_ITEMS, PEER_HISTORY, PEER_EVENTS = 500, 10_000, 1000
+REFIT_EVERY = 50  # clicks; as many as Rulestream batches at this point of a history
 
 
 def generated_sessions(articles=20_000):
@@ -37,14 +38,14 @@ def generated_sessions(articles=20_000):
             session += (
                 [near] if chance.random() < 0.7 else chance.choices(range(articles), cum_weights=weights)
             )
-        yield list(map(str, session))
+        yield session
 
 
 def clicks_of(sessions, count):
     """Return (user, item, time) for visits that overlap."""
     clicks = []
     for n, session in enumerate(sessions):
-        clicks += [(f"u{n}", item, 1_700_000_000 + 5 * n + 30 * p) for p, item in enumerate(session)]
+        clicks += [(n, int(item), 1_700_000_000 + 5 * n + 30 * p) for p, item in enumerate(session)]
         if len(clicks) >= count:
             break
     return sorted(clicks, key=lambda click: click[2])[:count]
@@ -97,7 +98,7 @@ def taught(history):
 
 def lists_of(outputs):
     answers = (msgspec.json.decode(value, type=Answer) for out in outputs for _, value in out.answers)
-    return [[entry.item for entry in answer.items] for answer in answers if answer.trigger == "click"]
+    return [[int(entry.item) for entry in answer.items] for answer in answers if answer.trigger == "click"]
 
 
 # Each contender learns the history, and returns a function from further clicks to a list after each.
@@ -116,12 +117,16 @@ def rulestream_one_by_one(history):
 def rtrec_slim(history):
     from rtrec.models import SLIM
 
-    model = SLIM(alpha=0.0001)  # with its default of 0.1, every weight on clicks is zero
+    model, unfitted = SLIM(alpha=0.0001, nn_feature_selection=50), []
     model.add_interactions([(*click, 1.0) for click in history])
     model.bulk_fit(parallel=False, progress_bar=False)
 
     def answer(click):
-        model.fit([(*click, 1.0)], progress_bar=False)
+        unfitted.append((*click, 1.0))
+        model.add_interactions(unfitted[-1:])
+        if len(unfitted) == REFIT_EVERY:
+            model.fit(unfitted, update_interaction=True, progress_bar=False)
+            unfitted.clear()
         return model.recommend(click[0], top_k=TOP)
 
     return lambda clicks: list(map(answer, clicks))
@@ -169,7 +174,7 @@ def compare_with_peers(sessions):
     for name, contender in {
         "Rulestream, batched as `replay` does": rulestream_in_batches,
         "Rulestream, one click at a time": rulestream_one_by_one,
-        "rtrec SLIM": rtrec_slim,
+        f"rtrec SLIM, refitted every {REFIT_EVERY} clicks": rtrec_slim,
         "river BiasedMF": river_biased_mf,
     }.items():
         answer = contender(history)
@@ -189,6 +194,7 @@ def main():
         ]
     else:
         sessions = list(generated_sessions())
+    os.environ["OMP_NUM_THREADS"] = "1"  # idle threads would spin, and count as the peers' CPU time
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     warm_up()
