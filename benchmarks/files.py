@@ -166,8 +166,10 @@ def hit_rate(history, clicks, lists):
 def compare_with_peers(sessions):
     """The catalogue is cut to its most popular items, as the peers' cost grows with it."""
     counts = Counter(item for session in sessions for item in session)
-    popular = {item for item, _ in counts.most_common(PEER_ITEMS)}
-    kept = ([item for item in session if item in popular] for session in sessions)
+    popular = {
+        item: n for n, (item, _) in enumerate(counts.most_common(PEER_ITEMS)[::-1])
+    }  # dense, for rtrec
+    kept = ([popular[item] for item in session if item in popular] for session in sessions)
     clicks = clicks_of((session for session in kept if len(session) > 1), PEER_HISTORY + PEER_EVENTS)
     history, clicks = clicks[:PEER_HISTORY], clicks[PEER_HISTORY:]
     print(f"| Learn a click and answer | A CPU-second | Hit rate at {TOP} |\n|---|---:|---:|")

@@ -11,6 +11,7 @@ from rulestream.settings import Settings
 from rulestream.stages.count_lines import count_lines
 from rulestream_service.cli import main
 from rulestream_service.files import sending
+from tests.workers import Worker, cluster_flags, until
 
 CLICKS = "user,item,time\n" + "".join(f"u{n % 40},i{n * n % 23},{1_700_000_000 + n}\n" for n in range(400))
 
@@ -18,7 +19,7 @@ CLICKS = "user,item,time\n" + "".join(f"u{n % 40},i{n * n % 23},{1_700_000_000 +
 @pytest.fixture
 def send(kafka):
     def send(text, *flags):
-        where = ["--broker", kafka.broker, "--topic-prefix", kafka.topic_prefix, "--partitions", "2"]
+        where = cluster_flags(kafka)
         return CliRunner().invoke(main, ["send", "-", *where, *flags], input=text, catch_exceptions=False)
 
     return send
@@ -84,3 +85,12 @@ def test_a_rate_spreads_the_events_out(send, kafka):
     send(CLICKS, "--rate", "1000")
     stamps = [record.timestamp for log in logs(kafka) for record in log]
     assert max(stamps) - min(stamps) > 350
+
+
+def test_counts_from_a_worker_equal_counts_from_the_file_sent_twice(send, kafka, tmp_path):
+    expected = CliRunner().invoke(main, ["counts", "-"], input=CLICKS).stdout
+    with Worker(kafka, tmp_path / "worker", "--checkpoint-seconds=0.5") as worker:
+        send(CLICKS)
+        send(CLICKS)
+        worker.wait_ready()
+        until(lambda: CliRunner().invoke(main, ["counts", *cluster_flags(kafka)]).stdout == expected, every=1)

@@ -96,13 +96,21 @@ def test_catalogues_and_profiles_load_before_the_history(read):
     assert events[3]["attributes"] == {"Age": 24}
 
 
+@pytest.mark.parametrize(
+    "prices", [("1200", "-3.5"), ("$1,200", "(3.50)"), ("1.200 €", "3,5-"), ("1\xa0200", "\u22123,5")]
+)
+def test_prices_are_numbers_however_they_are_dressed(read, prices):
+    events = read('item;price\na;"{}"\nb;"{}"\n'.format(*prices))
+    assert [event["attributes"]["price"] for event in events] == [1200, -3.5]
+
+
 def test_a_null_in_json_still_deletes_when_fields_are_mapped(read):
     (event,) = read(lines({"type": "item", "sku": "a", "expires": None, "attributes": {"colour": None}}))
     assert (event["item"], event["expires"], event["attributes"]) == ("a", None, {"colour": None})
 
 
 def test_an_invoice_is_one_basket_and_returns_are_left_out(read):
-    rows = "InvoiceNo,StockCode,Quantity,CustomerID\n1,a,6,u\n1,x,0,u\n1,b,1,u\nC2,a,-1,u\n3,c,2,NULL\n"
+    rows = "InvoiceNo,StockCode,Quantity,CustomerID\n1,a,1 200,u\n1,x,0,u\n1,b,1,u\nC2,a,(1),u\n3,c,2,NULL\n"
     bought = {"type": "click", "action": "purchase", "time": START}
     assert read(rows) == [
         bought | {"user": "u", "session": "1", "items": ["a", "b"]},
@@ -127,6 +135,7 @@ def test_a_split_item_column_is_a_basket(read):
         (b"u,a,4", "3 cells"),
         (b"u,,4,5", "needs `item`"),
         (b"u,a,9,5", "--max-rating"),
+        (b"Total,x,9,", "totals"),
         (b'u,a,"4,500",5', "4,500 could be 4500 or 4.5; give --decimal-mark"),
         (b"u,9.78006E+12,4,5", "lost digits"),
         (b"u,caf\xe9,4,5", "--encoding"),

@@ -4,8 +4,8 @@ from dataclasses import astuple
 from pathlib import Path
 
 from rich import box
-from rich.bar import Bar
 from rich.console import Console
+from rich.progress_bar import ProgressBar
 from rich.table import Table
 
 from rulestream_service.evaluation.scores import PERIODS, Report
@@ -23,7 +23,8 @@ def print_report(report: Report) -> None:
     for name, scores in report.methods.items():
         figures = astuple(scores)[: len(HEADINGS)]
         table.add_row(name, *("-" if figure is None else f"{figure:.1f}" for figure in figures))
-        bars.add_row(name, Bar(best or 1, 0, scores.hit_rate or 0, width=50), f"{scores.hit_rate or 0:.1f}")
+        bar = ProgressBar(best or 1, scores.hit_rate or 0, 50, complete_style="cyan", finished_style="cyan")
+        bars.add_row(name, bar, f"{scores.hit_rate or 0:.1f}")
     console = Console(highlight=False)
     console.print(
         f"Percentages for lists of {report.top}, over {report.predictions:,} clicks and likes "

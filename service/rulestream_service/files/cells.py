@@ -1,6 +1,8 @@
 """What the text of a cell means: an id, a number, yes or no."""
 
 import re
+import unicodedata
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -14,6 +16,8 @@ TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
 TRUTH |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
 
 _WHOLE = re.compile(r"\d+\.0+|\d(\.\d+)?[eE]\+\d\d?")
+_DRESS = re.compile(r"\s*[$€£¥₹]\s*|(?<=\d)[ ']+(?=\d{3}(?!\d))")
+_NEGATIVE = re.compile(r"^\((.+)\)$|^(.+)-$")
 _NUMBER = {
     ".": re.compile(r"[-+]?(0|[1-9]\d{0,14}|[1-9]\d{0,2}(,\d{3}){1,4}|(?=\.\d))(\.\d+)?([eE][-+]?\d\d?)?"),
     ",": re.compile(r"[-+]?(0|[1-9]\d{0,14}|[1-9]\d{0,2}(\.\d{3}){1,4})(,\d+)?([eE][-+]?\d\d?)?"),
@@ -40,22 +44,38 @@ def truth(value: Any) -> Any:
     return TRUTH.get(str(value).lower(), value)
 
 
-class Numbers:
-    """Reads numbers with either decimal mark. Text that is no number, such as 007, gives None."""
+def _tidy(text: str) -> str:
+    """Take away how a spreadsheet dresses a number: currency, spaces, and other ways to write a minus."""
+    text = _DRESS.sub("", unicodedata.normalize("NFKC", text)).replace("\u2212", "-")
+    return _NEGATIVE.sub(r"-\1\2", text)
 
-    def __init__(self, separator: str = ",", mark: str | None = None) -> None:
-        self._marks = mark or ".,"
+
+def readings(text: str) -> dict[str, int | float]:
+    """Return the number that the text is under each decimal mark, if it is one."""
+    text, found = _tidy(text), {}
+    for mark, thousands in (".,", ",."):
+        if _NUMBER[mark].fullmatch(text):
+            plain = text.replace(thousands, "").replace(mark, ".")
+            found[mark] = int(plain) if plain.lstrip("+-").isdigit() else float(plain)
+    return found
+
+
+class Numbers:
+    """Reads numbers with either decimal mark. Text that is no number, such as 007, gives None.
+
+    Where no `mark` is given, the numbers in `sample` may settle it.
+    """
+
+    def __init__(self, separator: str = ",", mark: str | None = None, sample: Iterable[str] = ()) -> None:
+        shown = {next(iter(found)) for found in map(readings, set(sample)) if len(found) == 1}
+        self._mark = mark or (shown.pop() if len(shown) == 1 else None)
         self._point_is_sure = separator != ";"  # semicolons come from places that write 1.234,5
 
     def __call__(self, text: str) -> int | float | None:
-        readings = []
-        for mark in self._marks:
-            if _NUMBER[mark].fullmatch(text):
-                plain = text.replace(",", "") if mark == "." else text.replace(".", "").replace(",", ".")
-                readings.append(int(plain) if plain.lstrip("+-").isdigit() else float(plain))
-                if "," not in text and (self._point_is_sure or "." not in text):
-                    break
-        if len(set(readings)) > 1:
-            both = " or ".join(map(str, readings))
-            raise BadRowError(f"{text} could be {both}; give --decimal-mark . or --decimal-mark ,")
-        return readings[0] if readings else None
+        found = readings(text)
+        if len(set(found.values())) < 2:
+            return next(iter(found.values()), None)
+        if self._mark or ("." in text and self._point_is_sure):
+            return found[self._mark or "."]
+        both = " or ".join(map(str, found.values()))
+        raise BadRowError(f"{text} could be {both}; give --decimal-mark . or --decimal-mark ,")

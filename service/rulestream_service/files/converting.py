@@ -9,7 +9,7 @@ import msgspec
 
 from rulestream.events import MAX_BASKET
 from rulestream.settings import SettingError
-from rulestream_service.files.cells import MISSING, Numbers, truth, whole
+from rulestream_service.files.cells import MISSING, Numbers, readings, truth, whole
 from rulestream_service.files.columns import ACTIONS, FACTS, TYPES, Layout, plain
 from rulestream_service.files.opening import BadRowError
 from rulestream_service.files.settings import FileSettings
@@ -46,7 +46,9 @@ class Converter:
         self._layout, self._settings = layout, settings
         self._text = separator is not None
         self._id: Convert = whole if self._text else _same
-        self._numbers = lru_cache(1024)(Numbers(separator or ",", settings.decimal_mark))
+        numeric = [*layout.attributes, *(n for name, n in layout.fields.items() if name == "rating")]
+        shown = (row[n] for row in sample for n in numeric if self._text)
+        self._numbers = lru_cache(4096)(Numbers(separator or ",", settings.decimal_mark, shown))
         split = {n for n, name in enumerate(names) if plain(name) in map(plain, settings.split)}
         fields = {"items" if name == "item" and n in split else name: n for name, n in layout.fields.items()}
         self._fields = [(name, n, self._converter(name, partial(times, n))) for name, n in fields.items()]
@@ -69,7 +71,7 @@ class Converter:
             if (value := cells[n]) is not None and value not in missing and value == value
         }
         kind = event["type"] = layout.type if self._simple else self._type(event)
-        if "quantity" in event and _is_nothing(event.pop("quantity")) and kind == "click":
+        if not event.pop("quantity", True) and kind == "click":
             raise UnwantedError("with a quantity of zero or less")
         if self._constants:
             event |= self._constants
@@ -116,7 +118,9 @@ class Converter:
         match name:
             case "time" | "expires":
                 return times()
-            case "rating" | "quantity" | "top" | "timeout_ms":
+            case "quantity":
+                return _is_positive
+            case "rating" | "top" | "timeout_ms":
                 return self._number
             case "respond" | "learn" | "include_seen" | "predict" | "available":
                 return truth
@@ -137,7 +141,7 @@ class Converter:
         cells = [cell for cell in sample if cell not in MISSING]
         if cells and all(cell.lower() in ("true", "false") for cell in cells):
             return truth
-        numbers = sum(bool(re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", cell)) for cell in cells)
+        numbers = sum(bool(readings(cell)) for cell in cells)
         codes = any(re.fullmatch(r"0\d+", cell) for cell in cells)
         return self._number if numbers >= len(cells) / 2 and not codes else _same
 
@@ -155,10 +159,13 @@ class Converter:
             raise BadRowError(f"{value!r:.60} is not JSON") from None
 
 
-def _is_nothing(quantity: Any) -> bool:
+def _is_positive(quantity: Any) -> bool:
+    """Whatever 1,200 means, it is above zero."""
     try:
-        return float(quantity) <= 0
+        return float(quantity) > 0
     except (TypeError, ValueError, OverflowError):
+        if found := readings(str(quantity)):
+            return min(found.values()) > 0
         raise BadRowError(f"the quantity {quantity!r:.60} is not a number") from None
 
 

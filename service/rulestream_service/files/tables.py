@@ -11,6 +11,7 @@ from rulestream_service.files.opening import BadRowError, FileError, Source
 
 SEPARATORS = ("\t", ",", ";", "::", "|", " ")
 MAX_CELL_LINES = 200
+TOTALS = frozenset(("Total", "TOTAL", "Totals", "Grand Total", "Grand total"))
 
 Broken = Callable[[int, str], None]
 
@@ -81,6 +82,8 @@ class Table:
                     cells = list(map(strip, cells))
                     if len(cells) != width:
                         cells = self._fitted(cells, width if least is None else least)
+                    if cells and cells[0] in TOTALS and "" in cells:
+                        raise BadRowError("this is a row of totals")
                 except BadRowError as error:
                     if broken is None:
                         raise FileError(f"{self.source.name}:{start}: {error}") from None
@@ -111,7 +114,7 @@ class Table:
 
     def _fitted(self, cells: list[str], least: int) -> list[str]:
         width = len(self.header)
-        if not any(cells) or cells[0].startswith("#"):
+        if not any(cells) or cells[0].startswith(("#", "```")):
             return []
         if len(cells) < least or any(cells[width:]):
             while len(cells) > width and not cells[-1]:
