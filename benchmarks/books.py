@@ -7,10 +7,10 @@ import time
 from functools import partial
 
 import numpy as np
-from benchmarks.rating_data import data_folder
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.tree import DecisionTreeClassifier
 
+from benchmarks.rating_data import data_folder
 from rulestream.mining.classifiers.fitting import fit
 from rulestream.mining.classifiers.validation import folds_of
 from rulestream.settings import CLASSIFIERS

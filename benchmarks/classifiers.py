@@ -8,8 +8,8 @@ from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
-from benchmarks.rating_data import data_folder
 
+from benchmarks.rating_data import data_folder
 from rulestream.mining.classifiers.conditions import Columns, Matcher
 from rulestream.mining.classifiers.fitting import fit
 from rulestream.mining.classifiers.validation import cross_validate

@@ -6,9 +6,9 @@ The classifier sees the profiles of the held-out readers and none of their ratin
 import time
 
 import numpy as np
-from benchmarks.rating_data import data_folder
 
 from benchmarks.books import book, lines, reader
+from benchmarks.rating_data import data_folder
 from rulestream.formats import VERSION, key_of, pack, stored_key
 from rulestream.mining.observations import PACK_RATED
 from rulestream.model.model import Model

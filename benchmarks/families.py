@@ -4,8 +4,8 @@ import struct
 import time
 
 import numpy as np
-from benchmarks.rating_data import data_folder
 
+from benchmarks.rating_data import data_folder
 from rulestream.formats import VERSION, key_of
 from rulestream.mining.families import Families
 from rulestream.mining.observations import PACK_CLICK
