@@ -62,7 +62,7 @@ def test_user_associations_score_articles_as_the_rules_over_all_users_do():
     ratings = generated(12, 60, 0.8, noise=0.3)
     mined = RatingTable(ratings).by_user("u0").mine("u0")
     rated = {item for user, item, _ in ratings if user == "u0"}
-    rules = mined._replace(rules=[rule for rule in mined.rules if rule.support >= 0.075])
+    rules = mined._replace(rules=[rule for rule in mined.rules if rule.support >= 0.075 and rule.hits >= 3])
     fans = {f"i{n}": {u for u, i, v in ratings if i == f"i{n}" and v >= 4} for n in range(60)}
     whole = sum(rule.support * rule.confidence for rule in rules.rules)
     expected = {key_of(i): rules.score(fans[i]) / whole for i in fans.keys() - rated if rules.score(fans[i])}

@@ -123,3 +123,16 @@ def test_a_request_predicts_a_rating_for_any_user_and_item():
     rate(site, ["me"], bread=5, salt=1)
     assert predicted("me")["tea"] > predicted("stranger")["tea"] == 3 > predicted("me")["jam"]
     assert predicted(None)["unknown"] == 3
+
+
+def test_the_classifier_fills_in_the_prediction_for_an_item_that_nobody_rated():
+    site = Site()
+    for genre in ("comedy", "horror"):
+        for name in [*range(6), "new"]:
+            site.send("item", item=f"{genre} {name}", attributes={"genre": genre})
+    tastes = {f"{genre} {n}": rating for genre, rating in (("comedy", 5), ("horror", 1)) for n in range(6)}
+    rate(site, map(str, range(20)), **tastes)
+    site.wait(3600)
+    answer = site.ask("stranger", candidates=["comedy new", "horror new"], predict=True)
+    predicted = {entry["item"]: entry["predicted_rating"] for entry in answer["items"]}
+    assert predicted["comedy new"] > 4 and predicted["horror new"] < 2

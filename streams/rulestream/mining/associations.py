@@ -32,7 +32,7 @@ from rulestream.mining.ratings import Matrix
 from rulestream.mining.rule_search import BODY, COVERED, LENGTH, MINUS_COUNT, Limits, Problem, better, search
 
 CONFIDENCE = exact_ratio(MIN_CONFIDENCE)
-SWITCH = 0.075  # if too few user rules have this support, article associations take over
+SWITCH, LEAST_COUNT = 0.075, 3  # if too few user rules reach both, article associations take over
 WALK = Walk(ratings=32, fade=10.0, dislike=0.3, neighbours=64)
 TRANSACTIONS = 128  # the user's newest ratings
 BODY_ARTICLES = 6  # the user's newest likes
@@ -86,7 +86,8 @@ def _user_rules(pad: Pad, mine: Array, users: int) -> Array:
     for user in range(users):
         order[user] = user
     rules, work = search(
-        Problem(bits, head, scope, order), _limits(pad, MAX_RULES, max(2, math.ceil(SWITCH * len(mine))))
+        Problem(bits, head, scope, order),
+        _limits(pad, MAX_RULES, max(LEAST_COUNT, math.ceil(SWITCH * len(mine)))),
     )
     pad.work[0] -= work
     return rules

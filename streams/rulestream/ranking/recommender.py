@@ -103,7 +103,7 @@ class Recommender:
         if not ratings.matrix.overall[0]["typed"]:
             return [self.settings.like_from] * len(items)
         rater = ratings.rater(context.visitor, np.frombuffer(context.ratings, RATED), context.now)
-        chances = np.full(len(items), np.nan)
+        chances = self.model.classifier.like_chances(context.visitor, items)
         return list(ratings.estimate(rater, items, chances, self.settings.budget_ms).tolist())
 
     def _evidence(self, queries: Queries, tally: Tally) -> Found:
