@@ -166,14 +166,12 @@ def _observe_rating(ratings: Array, change: Row, out: Array, n: int) -> int:
     return n
 
 
-def most_observations(new: int, window: int) -> int:
-    """The room that `observe` needs for this many new clicks or ratings."""
-    return new * (1 + 2 * window)
-
-
 @tight
 def observe(changes: Array, clicks: Array, ratings: Array, out: Array) -> int:
-    """Write the changes' observations to `out`, in order, and return how many there are."""
+    """Write the changes' observations to `out`, in order, and return how many there are.
+
+    A click or rating gives at most one of its own, and two for each other in its window.
+    """
     n = 0
     for change in changes:
         if change.rating:

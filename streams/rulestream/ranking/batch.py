@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from rulestream.compiled import Array
@@ -9,9 +10,11 @@ from rulestream.mining.observations import CLICK, RATED
 from rulestream.ranking.queries import PACK_QUERY, QUERY, Queries
 
 CLICK_BYTES, RATED_BYTES = CLICK.itemsize, RATED.itemsize
+HEAVY_BYTES = 1 << 22
+NO_SPANS = (-1, -1, -1, -1)
 
 
-class Context(NamedTuple):
+class Context(msgspec.Struct, gc=False):
     """What is known of a visitor, as packed CLICKs and RATEDs."""
 
     visitor: int
@@ -36,11 +39,8 @@ class Batch:
             bytearray(),
             bytearray(),
         )
-        self.size = self.entries = 0
-
-    @property
-    def heavy(self) -> bool:
-        return len(self._keys) + len(self._ratings) > 1 << 22
+        self.size = self.entries = self._click_count = self._rating_count = 0
+        self.heavy = False
 
     def add(
         self,
@@ -52,24 +52,28 @@ class Batch:
         time: float = 0.0,
     ) -> int:
         """Add a query and return its number."""
-        visitor, now, history, clicks, ratings = context
         top, include_seen, excluded, allowed = wishes
-        first_click, first_rating = len(self._clicks), len(self._ratings)
-        self._clicks += history + clicks
-        self._ratings += ratings
+        history, ratings = self._click_count, self._rating_count
+        self._clicks += context.history + context.clicks
+        self._click_count = len(self._clicks) // CLICK_BYTES
+        spans = NO_SPANS
+        if context.ratings or excluded is not None or allowed is not None:
+            self._ratings += context.ratings
+            self._rating_count = len(self._ratings) // RATED_BYTES
+            spans = self._span(excluded) + self._span(allowed)
+            self.heavy = len(self._keys) + len(self._ratings) > HEAVY_BYTES
         self._asked += PACK_QUERY.pack(
-            visitor,
+            context.visitor,
             target,
             chosen,
-            now,
-            max(now, time),
-            first_click // CLICK_BYTES,
-            (first_click + len(history)) // CLICK_BYTES,
-            len(self._clicks) // CLICK_BYTES,
-            first_rating // RATED_BYTES,
-            len(self._ratings) // RATED_BYTES,
-            *((-1, -1) if excluded is None else self._span(excluded)),
-            *((-1, -1) if allowed is None else self._span(allowed)),
+            context.now,
+            time if time > context.now else context.now,
+            history,
+            history + len(context.history) // CLICK_BYTES,
+            self._click_count,
+            ratings,
+            self._rating_count,
+            *spans,
             top,
             occasion,
             include_seen,
@@ -78,7 +82,9 @@ class Batch:
         self.size += 1
         return self.size - 1
 
-    def _span(self, keys: Array) -> tuple[int, int]:
+    def _span(self, keys: Array | None) -> tuple[int, int]:
+        if keys is None:
+            return -1, -1
         self._keys += keys.data
         return len(self._keys) // 8 - len(keys), len(self._keys) // 8
 

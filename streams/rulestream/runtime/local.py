@@ -147,8 +147,7 @@ def warm_up() -> None:
         events.append({"type": "profile", "user": user, "attributes": {"kind": user < "d"}})
         events += [{"type": "click", "user": user, "item": item} for item in "abc"]
         events += [
-            {"type": "rating", "user": user, "item": item, "rating": 1 + 4 * (item != user)}
-            for item in "abcde"
+            {"type": "rating", "user": user, "item": item, "rating": 1 + 4 * (item < "d")} for item in "abcde"
         ]
         events.append({"type": "session_close", "user": user})
     events += [

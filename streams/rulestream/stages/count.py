@@ -37,7 +37,8 @@ class Count:
         self._articles, self._counters, self._listings = Articles(), Counters(), Listings(cap)
         self._related = RelatedFeed(self._articles, recommender)
         self._pending = [np.zeros(0, "i8")]  # the slots of rows with changes
-        self._evicted: set[int] = set()  # since the last checkpoint
+        self._mined: set[int] = set()  # slots, since the last checkpoint
+        self._evicted: set[int] = set()  # keys, likewise
         self._added = self._saved = 0  # observations: in all, and at the last checkpoint
         self._now = 0.0
 
@@ -109,24 +110,22 @@ class Count:
     def tick(self, now: float, effort: float, out: Output) -> None:
         self._now = now
         if len(pending := np.concatenate(self._pending)):
-            headers = self._articles.rows.headers
-            support_ = headers["sessions"][pending] + headers["likes"][pending] + 1.0
-            # Waiting counts without bound, so "most changed first" cannot starve the rest.
-            urgency = (
-                np.minimum(headers["changes"][pending] / support_ / ENOUGH, 2)
-                + (now - headers["since"][pending]) / PATIENCE
-            )
-            due, most = (
-                int(np.count_nonzero(urgency >= 1)),
-                math.ceil(self._rows_per_tick * max(effort, 0.05)),
-            )
-            if due > most:
+            urgency = self._urgency(pending, now)
+            due, affordable = int(np.count_nonzero(urgency >= 1)), math.ceil(self._rows_per_tick * effort)
+            if due > affordable:
                 out.tally["budget_misses", "sequence"] += 1
-            pending = pending[np.argpartition(-urgency, max(min(due, most) - 1, 0))]
-            self._pending = [pending[min(due, most) :]]
-            self._related.mined(pending[: min(due, most)])
-            self._mine(pending[: min(due, most)], out)
+            count = min(due, affordable)
+            pending = pending[np.argpartition(-urgency, max(count - 1, 0))]
+            self._pending = [pending[count:]]
+            self._related.mined(pending[:count])
+            self._mine(pending[:count], out)
         self._related.tick(now, effort, out)
+
+    def _urgency(self, slots: Array, now: float) -> Array:
+        """Waiting counts without bound, so "most changed first" cannot starve the rest."""
+        headers = self._articles.rows.headers
+        changed = headers["changes"][slots] / (headers["sessions"][slots] + headers["likes"][slots] + 1.0)
+        return np.minimum(changed / ENOUGH, 2) + (now - headers["since"][slots]) / PATIENCE
 
     def mine_all(self, out: Output) -> None:
         """Re-mine every row that has changed, whatever it costs."""
@@ -139,6 +138,7 @@ class Count:
             since = rows.headers["since"][slots]
             out.changed_since += since[since > 0].tolist()  # before the first tick there is no time
             out.tally["rows", "mined"] += len(slots)
+            self._mined.update(slots.tolist())
             support.mine(rows, slots, np.empty(1, support.RULE))
             out.model += self._articles.records(slots, support.MAX_RULES, only_named=True)
 
@@ -150,10 +150,12 @@ class Count:
     def changes(self, out: Output) -> list[Record]:
         """A row keeps its count of unmined changes, so a crash cannot leave the model stale."""
         rows = self._articles.rows
-        slots = np.flatnonzero(rows.headers["touched"][: rows.tally["slots"][0]] > self._saved)
+        self._mined.update(np.concatenate(self._pending).tolist())
+        slots = np.fromiter(self._mined, "i8", len(self._mined))
+        slots = slots[rows.headers["touched"][slots] > self._saved]
         changes: dict[bytes, bytes | None] = {stored_key(ARTICLE, key): None for key in self._evicted}
         changes.update(self._articles.records(slots, self._limits.heads))
-        self._saved, self._evicted = self._added, set()
+        self._saved, self._mined, self._evicted = self._added, set(), set()
         self._counters.write(_ADDED, self._added)
         return [
             *changes.items(),

@@ -25,7 +25,7 @@ class Routed(Message, tag=1):
     @property
     def now(self) -> float:
         """The event's time where that is plausible, for trends that all visitors share."""
-        return min(self.time, self.arrival)
+        return self.time if self.time < self.arrival else self.arrival
 
 
 class Claim(Message, tag=2):

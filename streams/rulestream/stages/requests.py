@@ -9,6 +9,10 @@ from rulestream.stages.messages import Routed
 from rulestream.stages.sessions import Visitor
 
 
+def nobody(routed: Routed) -> Context:
+    return Context(0, routed.now, b"", b"", b"")
+
+
 def context_of(routed: Routed, visitor: Visitor, ratings: bytes, gap: float) -> Context:
     """The visitor's live session, with the request's own items as its latest basket."""
     event = routed.event

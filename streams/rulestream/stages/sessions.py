@@ -1,6 +1,7 @@
 """A visitor's sessions. Their boundaries follow from that visitor's own events and from nothing else."""
 
 import math
+from operator import attrgetter
 
 import msgspec
 
@@ -36,8 +37,8 @@ class Visitor(msgspec.Struct, array_like=True, gc=False):
         self.fingerprints = self.fingerprints[-8 * (KEPT_IDS - 1) :] + fingerprint
         return False
 
-    def knows(self, name: str) -> bool:
-        return any(session.name == name for session in self.sessions)
+    def knows(self, name: str | None) -> bool:
+        return name in [session.name for session in self.sessions]
 
     def session_at(self, name: str | None, time: float, gap: float) -> Session | None:
         """Return the session that an event belongs to. One that the site has named outlasts any gap."""
@@ -53,19 +54,23 @@ class Visitor(msgspec.Struct, array_like=True, gc=False):
     def add(self, session: Session) -> Session:
         session.number = self.opened = self.opened + 1
         self.sessions = [*self.sessions[1 - KEPT_SESSIONS :], session]
-        self.sort()
+        self.extend(session, session.last)
         return session
 
-    def sort(self) -> None:
+    def take_over(self, anonymous: Session | None) -> None:
+        if anonymous and not self.knows(anonymous.name):
+            self.add(anonymous)
+
+    def extend(self, session: Session, time: float) -> None:
+        if time > session.last:
+            session.last = time
+        elif time < session.first:
+            session.first = time
         if len(self.sessions) > 1:
-            self.sessions.sort(key=lambda session: session.last)
+            self.sessions.sort(key=attrgetter("last"))
 
     def history(self, current: Session | None) -> bytes:
-        if len(self.sessions) == 1 and self.sessions[0] is current:
+        if len(self.sessions) == (current is not None):
             return b""
         earlier = [session.clicks[-HISTORY_BYTES:] for session in self.sessions if session is not current]
         return b"".join(earlier)[-HISTORY_BYTES:]
-
-
-encode_visitor = msgspec.msgpack.Encoder().encode
-decode_visitor = msgspec.msgpack.Decoder(Visitor).decode

@@ -1,10 +1,10 @@
 """Users' ratings and profiles. They outlive sessions, and the model holds a copy of them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
-from rulestream.formats import VERSION, Record, hashed_id, key_of, pack, stored_key
+from rulestream.formats import VERSION, Record, hashed_id, pack, stored_key
 from rulestream.mining.observations import PACK_RATED
 from rulestream.model.records import PROFILE, RATING
 from rulestream.settings import Settings
@@ -17,6 +17,13 @@ MAX_RATINGS = 12_000  # for one user; the first go first
 SIZE = PACK_RATED.size
 
 
+class Rating(NamedTuple):
+    time: float
+    value: float
+    explicit: bool  # a purchase is not, and never replaces one that is
+    taught: bool
+
+
 class Taste(msgspec.Struct, array_like=True, gc=False):
     ratings: bytes = b""  # RATEDs, in the order first rated
     profile: facts.Facts = {}
@@ -25,7 +32,7 @@ class Taste(msgspec.Struct, array_like=True, gc=False):
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Taste).decode
 
 
-def _place(ratings: bytes, item: bytes) -> int:
+def _place(ratings: bytes | bytearray, item: bytes) -> int:
     at = ratings.find(item)
     while at > 0 and at % SIZE:
         at = ratings.find(item, at + 1)
@@ -46,53 +53,55 @@ class Tastes:
         return _decode(row) if row else Taste()
 
     def ratings(self, visitor: int) -> bytes:
-        return self.of(visitor).ratings if visitor in self.table else b""
+        row = self.table.get(visitor)
+        return _decode(row).ratings if row else b""
 
-    def save(self, visitor: int, taste: Taste, out: Output) -> None:
+    def _save(self, visitor: int, taste: Taste, out: Output) -> None:
         if evicted := self.table.put(visitor, _encode(taste)):
             self._withdraw(evicted[0], _decode(evicted[1]), out)
 
-    def rate(
-        self,
-        visitor: int,
-        taste: Taste,
-        name: str,
-        rating: tuple[float, float, bool, bool],
-        now: float,
-        out: Output,
-    ) -> bool:
-        """Take a rating of (time, value, explicit, taught), and say whether it is a new like.
+    def rate(self, visitor: int, names: dict[int, str], rating: Rating, now: float, out: Output) -> bytes:
+        """Give each item this rating, and return all the visitor's ratings."""
+        taste = self.of(visitor)
+        ratings = bytearray(taste.ratings)
+        for item, name in names.items():
+            new = PACK_RATED.pack(
+                item,
+                rating.time,
+                rating.value,
+                rating.value >= self._like_from,
+                rating.explicit,
+                rating.taught,
+            )
+            self._put(visitor, ratings, new, name, now, out)
+        surplus = max(0, len(ratings) - MAX_RATINGS * SIZE)
+        self._withdraw(visitor, Taste(bytes(ratings[:surplus])), out)
+        taste.ratings = bytes(ratings[surplus:])
+        self._save(visitor, taste, out)
+        return taste.ratings
 
-        A user's share in the counts follows from their ratings as they stand, so a changed rating
-        takes back what the old one gave.
-        """
-        time, value, explicit, taught = rating
-        item, liked = key_of(name), value >= self._like_from
-        new = PACK_RATED.pack(item, time, value, liked, explicit, taught)
-        at = _place(taste.ratings, new[:8])
+    def _put(self, visitor: int, ratings: bytearray, new: bytes, name: str, now: float, out: Output) -> None:
+        """A user's share in the counts follows their ratings as they stand: a change takes back the old."""
+        _, time, _, liked, explicit, taught = PACK_RATED.unpack(new)
+        at = _place(ratings, new[:8])
         was_liked = was_taught = False
-        if known := at < len(taste.ratings):
-            _, old_time, _, was_liked, was_explicit, was_taught = PACK_RATED.unpack_from(taste.ratings, at)
+        if at < len(ratings):
+            _, old_time, _, was_liked, was_explicit, was_taught = PACK_RATED.unpack_from(ratings, at)
             if (explicit, time) < (was_explicit, old_time) or (was_taught and not (taught or explicit)):
-                return False
-        taste.ratings = taste.ratings[:at] + new + taste.ratings[at + SIZE :]
+                return
+        ratings[at : at + SIZE] = new
         if taught or was_taught:
             out.model.append(_model_record(visitor, new, withdrawn=not taught))
         likes = (liked and taught) - (was_liked and was_taught)
         dislikes = taught - was_taught - likes
         if likes or dislikes:
-            self._observer.names[item] = name
-            self._observer.rated(taste.ratings, at // SIZE, likes, dislikes, now)
-        if len(taste.ratings) > MAX_RATINGS * SIZE:
-            out.model.append(_model_record(visitor, taste.ratings[:SIZE], withdrawn=True))
-            taste.ratings = taste.ratings[SIZE:]
-        return liked and not known
+            self._observer.rated(ratings, at // SIZE, name, (likes, dislikes), now)
 
     def describe(self, visitor: int, attributes: dict[str, Any], time: float, out: Output) -> None:
         taste = self.of(visitor)
         facts.merge(taste.profile, attributes, time)
         out.model.append((stored_key(PROFILE, visitor), pack(facts.current(taste.profile))))
-        self.save(visitor, taste, out)
+        self._save(visitor, taste, out)
 
     def forget(self, visitor: int, out: Output) -> None:
         self._withdraw(visitor, self.of(visitor), out)
