@@ -54,7 +54,7 @@ def test_events_are_keyed_stamped_and_checked(send, kafka):
         b"a": {"type": "item", "item": "a", "expires": 4_102_444_800} | at,
         b"s": {"type": "request", "session": "s"} | at,
     }
-    assert [len(records[key].headers) for key in (b"7", b"a", b"s")] == [1, 1, 0]
+    assert [len(records[key].headers) for key in (b"7", b"a", b"s")] == [1, 0, 0]
     assert records[b"7"].timestamp >= int(began * 1000)
 
 
@@ -79,6 +79,16 @@ def test_sending_again_after_an_interruption_counts_nothing_twice(send, kafka, m
         assert not any(output.answers for output in runtime.replay(log, f"events/{partition}"))
     once = CliRunner().invoke(main, ["counts", "-"], input=CLICKS).stdout_bytes
     assert b"".join(count_lines(runtime.rows("count"))) == once
+
+
+def test_a_stock_list_may_return_to_what_it_said_before(send, kafka):
+    for stock in ("yes", "no", "yes"):
+        send(f"sku,in_stock\na,{stock}\n")
+    runtime = LocalRuntime(Settings())
+    for partition, log in enumerate(logs(kafka)):
+        list(runtime.replay(log, f"events/{partition}"))
+    ((_, answer),) = runtime.feed([b'{"type": "request", "candidates": ["a"]}']).answers
+    assert [entry["item"] for entry in json.loads(answer)["items"]] == ["a"]
 
 
 def test_a_rate_spreads_the_events_out(send, kafka):

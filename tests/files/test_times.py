@@ -21,6 +21,7 @@ def times(read, *cells, **reading):
         (("2024/01/05 14:05:30 UTC", "15 Jan 2024"), {}),
         (("05/Jan/2024:09:05:30 -0500", "January 15, 2024"), {}),
         (("Fri Jan 05 2024 15:05:30 GMT+0100 (CET)", "15-01-2024"), {}),
+        (("5 Jan 2024 14:05:30,000", "15 Jan 2024 12 am +00:00"), {}),
         (("20240105140530", "20240115"), {}),
         (("45296.5871527778", "45306"), {"date_format": "excel"}),
         (("24-01-05 14:05:30", "24-01-15"), {"date_format": "ymd"}),
@@ -30,6 +31,10 @@ def times(read, *cells, **reading):
 )
 def test_every_spelling_gives_the_same_time(read, cells, reading):
     assert times(read, *cells, **reading) == [FIRST, SECOND]
+
+
+def test_the_minutes_of_a_zone_are_not_those_of_the_clock(read):
+    assert times(read, "15 Jan 2024 5 am +05:30") == [SECOND - 1800]
 
 
 def test_a_date_far_down_the_file_settles_day_and_month(read):

@@ -90,7 +90,7 @@ class Exam:
         return visitor
 
     def _ask(self, event: Event, visitor: Visitor, items: list[str], wanted: bool) -> list[Event]:
-        """Of a basket, one item is hidden and the others are shown."""
+        """Of a basket, one item is hidden and the others are shown. No method learns where it stood."""
         at = self._random.randrange(len(items))
         item, shown = items[at], items[:at] + items[at + 1 :]
         left_out = set() if self._settings.include_seen else {*visitor.seen, *visitor.rated, *shown}
@@ -99,7 +99,7 @@ class Exam:
         number, top = len(self.questions), self._settings.top
         question = Question(item, wanted, visitor.events < NEW_USER, self.items[item] < NEW_ITEM)
         self.questions.append(question)
-        heads = self._rules.ranked(items[at - 1] if shown else visitor.last_item)
+        heads = self._rules.ranked(shown[-1] if shown else visitor.last_item)
         popular = first(self._popularity.ranked, top, left_out)
         ruled = first(dict.fromkeys(chain(first(heads, top, left_out), popular)), top, ())
         self.baselines["popularity"].add(number, question, popular)

@@ -1,6 +1,7 @@
 """Produces a history to the input topic, so that sending it again counts nothing twice."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -16,12 +17,13 @@ from xxhash import xxh3_128
 from rulestream.events import LATEST_TIME, BadEventError, EventDecoder
 from rulestream.runtime.kafka.settings import ClusterError, KafkaSettings
 from rulestream.stages.stage import ORIGIN_HEADER
+from rulestream_service.files.columns import FACTS
 from rulestream_service.files.history import History
 
 ROUND = 5000  # events between flushes, when no rate is set
 PACING_SECONDS = 0.01
 BATCH_BYTES = 512 * 1024
-ACK_SECONDS = 60  # an idempotent producer would retry for ever
+ACK_SECONDS = 45  # an idempotent producer would retry for ever
 STOP_SECONDS = 2
 
 Message = tuple[bytes, bytes, list[tuple[str, bytes]]]  # key, value, headers
@@ -45,6 +47,8 @@ def messages(history: History, backfill: bool) -> Iterator[Message]:
         except BadEventError as error:
             history.refuse([(row, error)])
             continue
+        # Setting a fact twice is harmless, and a stock list may well return to what it said last week.
+        once = event.type != "request" and not (event.type in FACTS and event.time is None)
         if event.time is None:
             event.time = row.timestamp / 1000
         if isinstance(event.expires, float):
@@ -52,11 +56,9 @@ def messages(history: History, backfill: bool) -> Iterator[Message]:
         if backfill:
             event.respond = False
         key = event.item if event.type == "item" else event.user or event.session
-        if event.type != "request":
-            origin = b"%b:%d" % (rated if event.type == "rating" else name, row.offset)
-            yield str(key).encode(), msgspec.json.encode(event), [(ORIGIN_HEADER, origin)]
-        elif not backfill:
-            yield (key or "").encode(), msgspec.json.encode(event), []
+        origin = b"%b:%d" % (rated if event.type == "rating" else name, row.offset)
+        if not (backfill and event.type == "request"):
+            yield (key or "").encode(), msgspec.json.encode(event), [(ORIGIN_HEADER, origin)] if once else []
 
 
 class Batches:
@@ -94,6 +96,7 @@ async def produce(
     kafka: KafkaSettings, partitions: int, outgoing: Iterable[Message], rate: float | None
 ) -> int:
     """Send the messages, at most `rate` a second, and return their number once all are acknowledged."""
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs every retry
     producer = AIOKafkaProducer(
         **kafka.connection(), enable_idempotence=True, compression_type="lz4", max_batch_size=BATCH_BYTES
     )
@@ -115,8 +118,9 @@ async def produce(
         await batches.flush()
         await batches.acknowledged()
     except (KafkaError, TimeoutError) as error:
+        cause = str(error) or f"no reply for {ACK_SECONDS} s"
         raise ClusterError(
-            f"Kafka at {kafka.broker} failed ({error!r}). Run the same command again: nothing counts twice"
+            f"Kafka at {kafka.broker} failed: {cause}. Run the same command again: nothing counts twice"
         ) from None
     finally:
         with suppress(TimeoutError):

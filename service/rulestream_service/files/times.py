@@ -18,7 +18,7 @@ EXCEL_DAYS = (32_874, 54_789)  # 1990 to 2050
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE]\+?\d+)?")
 _COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?")
 _DAY = re.compile(r"(?<![\d:./-])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
-_MINUTES = re.compile(r"(?<=\d):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?![\d:])")
+_MINUTES = re.compile(r"(?<=\d)(?<![-+]\d\d)(?<![-+]\d):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(?![\d:])")
 
 
 class AmbiguousError(Exception):
@@ -89,7 +89,7 @@ class Times:
         if not (clock := _MINUTES.search(text)):
             return self._hour(text)
         hour = self._hour(f"{text[: clock.start()]}:00{text[clock.end() :]}")
-        return hour + int(clock[1]) * 60 + float(clock[2] or 0)
+        return hour + int(clock[1]) * 60 + float((clock[2] or "0").replace(",", "."))
 
     def _parse_hour(self, text: str) -> float:
         from dateutil.parser import parse
