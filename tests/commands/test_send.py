@@ -6,6 +6,7 @@ import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from click.testing import CliRunner
 
+from rulestream.events import LATEST_TIME
 from rulestream.runtime.local import LocalRuntime
 from rulestream.settings import Settings
 from rulestream.stages.count_lines import count_lines
@@ -51,7 +52,7 @@ def test_events_are_keyed_stamped_and_checked(send, kafka):
     at = {"time": 1_700_000_000}
     assert {key: json.loads(record.value) for key, record in records.items()} == {
         b"7": {"type": "click", "user": "7", "item": "a"} | at,
-        b"a": {"type": "item", "item": "a", "expires": 4_102_444_800} | at,
+        b"a": {"type": "item", "item": "a", "expires": LATEST_TIME} | at,
         b"s": {"type": "request", "session": "s"} | at,
     }
     assert [len(records[key].headers) for key in (b"7", b"a", b"s")] == [1, 0, 0]
