@@ -15,6 +15,7 @@ from rulestream_service.commands.mine import mine
 from rulestream_service.commands.mine_families import families
 from rulestream_service.commands.replay import replay
 from rulestream_service.commands.send import send
+from rulestream_service.commands.serve import serve
 from rulestream_service.commands.worker import worker
 
 
@@ -37,6 +38,7 @@ def main() -> None:
 main.add_command(replay)
 main.add_command(counts)
 main.add_command(send)
+main.add_command(serve)
 main.add_command(evaluate)
 main.add_command(mine)
 main.add_command(demo)

@@ -75,6 +75,12 @@ class BadEventError(ValueError):
         self.cause = cause
 
 
+def record_key(event: Event) -> bytes | None:
+    """Return the Kafka key that keeps a visitor's events, or an item's, in order."""
+    key = event.item if event.type == "item" else event.user or event.session
+    return key.encode() if key else None
+
+
 def parse_time(value: str | float, name: str = "time") -> float:
     """Return Unix seconds for ISO 8601 text or for Unix seconds, milli-, micro- or nanoseconds."""
     try:

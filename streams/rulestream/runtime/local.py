@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -35,8 +35,10 @@ class LocalRuntime:
         self.stages = [self.engine.adopt(partition) for partition in range(partitions)]
         self.model_changes: dict[bytes, bytes | None] | None = None  # give it a dict to collect them in
         self._clock = -math.inf
+        self.jobs: list[Callable[[], list[Record]]] | None = None  # give it a list to run them yourself
+        self.fed = 0  # the next live event's offset; a restored stage drops those below its mark
         self._tables: list[dict[str, dict[bytes, bytes]]] = [{"visit": {}, "count": {}} for _ in self.stages]
-        self._events = self._fed = 0
+        self._events = 0
 
     def replay(self, records: Iterable[Incoming], source: str = "file") -> Iterator[Output]:
         """Run a history, with its own event times as the clock. The same history gives the same output."""
@@ -73,8 +75,8 @@ class LocalRuntime:
     def feed(self, values: Iterable[bytes], now: float | None = None) -> Output:
         """Run live events that arrive together. With none, it only closes idle sessions."""
         now, out = time.time() if now is None else now, Output()
-        lines = [Line(self._fed + n, now * 1000, value) for n, value in enumerate(values)]
-        self._fed += len(lines)
+        lines = [Line(self.fed + n, now * 1000, value) for n, value in enumerate(values)]
+        self.fed += len(lines)
         accepted = self.engine.route.accept("live", lines, None, now, out)
         self._settle(now, out)
         for batch in self._batches(accepted):
@@ -98,9 +100,12 @@ class LocalRuntime:
             self._deliver("count", out.count, out)
             for count in self.engine.counts.values():
                 count.mine_all(out)
+        if self.jobs is not None:
+            self.jobs += out.jobs
+            out.jobs.clear()
         while out.jobs:
             out.model += out.jobs.pop()()
-        self._publish(out)
+        self.publish(out)
 
     def _deliver(self, stage: str, records: list[tuple[int, bytes]], out: Output) -> None:
         by_partition: dict[int, list[bytes]] = {}
@@ -110,7 +115,7 @@ class LocalRuntime:
         for partition, values in by_partition.items():
             self.stages[partition][stage].process(values, out)
 
-    def _publish(self, out: Output) -> None:
+    def publish(self, out: Output) -> None:
         if out.model:
             self.engine.model.apply(out.model)
             if self.model_changes is not None:
@@ -121,7 +126,7 @@ class LocalRuntime:
     def changes(self, partition: int, stage: str) -> list[Record]:
         """Return a table's changes since the last call, for a caller who makes them durable."""
         rows = self.stages[partition][stage].changes(out := Output())
-        self._publish(out)
+        self.publish(out)
         return rows
 
     def rows(self, stage: str) -> Iterator[tuple[bytes, bytes]]:

@@ -23,6 +23,7 @@ COUNTERS = {
     "events": ("type", ("click", "rating", "session_close", "request"), "Events accepted."),
     "answers": ("", ("",), "Answers delivered."),
     "rejected": ("cause", ("not_json", "missing_field", "bad_type", "bad_value"), "Records refused."),
+    "http_requests": ("outcome", ("own", "forwarded", "degraded"), "Lists asked for over HTTP."),
     "duplicates": ("stage", (), "Repeats that were not counted again."),
     "forgotten": ("", ("",), "Events dropped because they predate their visitor's forget."),
     "expired": ("topic", (), "Records that retention deleted before they were read."),

@@ -6,6 +6,7 @@ import ssl
 from dataclasses import dataclass
 from typing import Any
 
+from rulestream.runtime.settings import ServerSettings
 from rulestream.settings import Checked, SettingError, setting
 
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
@@ -82,13 +83,8 @@ class KafkaSettings(Checked):
 
 
 @dataclass(frozen=True)
-class WorkerSettings(Checked):
-    data_dir: str = setting("rulestream-data", "Where this worker keeps its tables. Each needs its own.")
-    host: str = setting("127.0.0.1", "The address that the API listens on.")
-    port: int = setting(8080, "The API's port.", least=0, most=65535)
+class WorkerSettings(ServerSettings):
     advertised_url: str | None = setting(None, "Where other workers reach this API. Default: host and port.")
-    metrics_host: str | None = setting(None, "The address for metrics and probes. Default: --host.")
-    metrics_port: int = setting(9464, "The port of /metrics, /healthz and /readyz.", least=0, most=65535)
     standbys: int = setting(1, "Other workers that keep a warm copy of each partition.", least=0)
     session_timeout: float = setting(
         8.0, "Silent seconds after which a worker's partitions move.", least=1, most=120
@@ -103,4 +99,4 @@ class WorkerSettings(Checked):
         if self.advertised_url:
             return self.advertised_url
         host = socket.gethostbyname(socket.gethostname()) if self.host in ("0.0.0.0", "::") else self.host
-        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
+        return self.url_at(host)

@@ -43,6 +43,7 @@ class Worker:
         self.engine = Engine(settings, kafka.partitions)
         self.metrics = Metrics()
         self.health = Health()
+        self.can_answer = False  # from when the model first catches up, through every rebalance
         self._term: Term | None = None
         self._serving: asyncio.Task[None] | None = None
         self._owners: dict[int, str] = {}
@@ -50,6 +51,10 @@ class Worker:
         self._publisher: AIOKafkaProducer | None = None
         self._rebalancing = asyncio.Lock()
         self._stopping = asyncio.Event()
+
+    @property
+    def healthy(self) -> bool:
+        return self.health.fault is None
 
     @property
     def ready(self) -> bool:
@@ -161,6 +166,7 @@ class Worker:
 
     async def _model_caught_up(self) -> None:
         await self._model.handled(await self._parts.offsets.ends(self._model_tps))
+        self.can_answer = True
 
     async def _watch(self) -> None:
         while True:

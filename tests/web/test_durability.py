@@ -1,0 +1,119 @@
+import asyncio
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from http.client import HTTPException
+from itertools import count
+
+import msgspec
+import pytest
+
+from rulestream.runtime.durable import DurableRuntime
+from rulestream.runtime.store import Store, StoreError
+from rulestream.settings import Settings
+from tests.servers import Server, call, clicks, items_of, support
+from tests.workers import RULESTREAM, until
+
+
+def test_every_accepted_event_counts_once_after_kill_9(tmp_path):
+    sent, accepted, numbers = [], [], count()
+
+    def post_until_it_dies():
+        while True:
+            sent.append(user := f"u{next(numbers)}")
+            try:
+                assert call(server, "/v1/events", clicks(user, "tea", "cup"))[0] == 202
+            except (OSError, HTTPException):
+                return
+            accepted.append(user)
+
+    with Server(tmp_path / "data") as server, ThreadPoolExecutor(8) as pool:
+        facts = [*clicks("ann", "tea"), {"type": "item", "item": "pot", "available": False}]
+        call(server.wait_ready(), "/v1/events", facts + clicks("bo", "pot", "saucer"))
+        for goal in (100, 200):
+            posters = [pool.submit(post_until_it_dies) for _ in range(8)]
+            until(lambda: len(accepted) >= goal)  # noqa: B023
+            server.kill()
+            for poster in posters:
+                poster.result()
+            server.start().wait_ready()
+            assert len(accepted) <= support(server, "tea", "cup") <= len(sent)
+        assert items_of(call(server, "/v1/recommend", {"user": "ann"})[1]) == ["cup", "saucer"]
+        call(server, "/v1/events", [event for user in sent for event in clicks(user, "tea", "cup")])
+        assert support(server, "tea", "cup") == len(sent)
+        assert server.stop() == 0
+
+
+def test_a_folder_that_is_in_use_is_refused(open_server, tmp_path):
+    flags = [f"--data-dir={open_server.folder}", "--port=0", "--metrics-port=0"]
+    result = subprocess.run([*RULESTREAM, "serve", *flags], capture_output=True, text=True)
+    assert result.returncode == 1
+    assert result.stderr.endswith("another process is using it\n")
+
+
+@asynccontextmanager
+async def running(folder):
+    runtime = DurableRuntime(Settings(), folder)
+    task = asyncio.create_task(runtime.run())
+    while not (runtime.ready or task.done()):
+        await asyncio.sleep(0.01)
+    try:
+        yield lambda events: runtime.publish((None, msgspec.json.encode(event)) for event in events)
+    finally:
+        runtime.stop()
+        await task
+
+
+def test_concurrent_posts_share_a_commit_that_holds_only_what_they_changed(tmp_path, monkeypatch):
+    written, write = [], Store.write
+
+    def counting(store, changes):
+        written.append(sum(map(len, changes.values())))
+        write(store, changes)
+
+    async def scenario():
+        async with running(tmp_path) as post:
+            await post([event for n in range(1000) for event in clicks(f"u{n}", f"a{n}", f"b{n}")])
+            monkeypatch.setattr(Store, "write", counting)
+            await asyncio.gather(*(post(clicks(f"new{n}", "a1")) for n in range(20)))
+
+    asyncio.run(scenario())
+    assert 20 <= written[0] <= sum(written) < 40
+
+
+def test_no_post_is_acknowledged_before_the_disk_has_it(tmp_path, monkeypatch):
+    syncing, may_finish = threading.Event(), threading.Event()
+
+    def failing_sync(_):
+        syncing.set()
+        may_finish.wait(10)
+        raise StoreError("the disk is full")
+
+    async def scenario():
+        with pytest.raises(StoreError, match="the disk is full"):
+            async with running(tmp_path) as post:
+                monkeypatch.setattr(Store, "sync", failing_sync)
+                posting = asyncio.create_task(post(clicks("u", "a")))
+                await asyncio.to_thread(syncing.wait, 10)
+                assert not posting.done()
+                may_finish.set()
+        with pytest.raises(StoreError, match="could not be stored"):
+            await posting
+
+    asyncio.run(scenario())
+
+
+def test_a_forgotten_user_leaves_the_files_too(tmp_path, monkeypatch):
+    def on_disk():
+        return any(b"Qz7-kept-Wx" in file.read_bytes() for file in tmp_path.iterdir())
+
+    async def scenario(events):
+        async with running(tmp_path) as post:
+            await post(events)
+
+    asyncio.run(scenario(clicks("Qz7-kept-Wx", "a", "b")))
+    assert on_disk()
+    monkeypatch.setattr("rulestream.runtime.durable.PURGE_SECONDS", 0)
+    asyncio.run(scenario([{"type": "forget", "user": "Qz7-kept-Wx"}]))
+    assert not on_disk()
