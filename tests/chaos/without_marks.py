@@ -1,0 +1,16 @@
+"""`rulestream` with Count's de-duplication taken out, to show that the checks notice."""
+
+import numpy as np
+
+from rulestream.mining.observations import OBSERVATION
+from rulestream.stages.count import Count
+from rulestream_service.cli import main
+
+
+def add_even_if_seen(self, packet, out):
+    self._add(np.frombuffer(packet.observations, OBSERVATION), packet.names, out)
+
+
+if __name__ == "__main__":
+    Count._on_observed = add_even_if_seen
+    main()
