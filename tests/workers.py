@@ -1,5 +1,7 @@
 """Real `rulestream worker` processes, and the two ends of their topics."""
 
+import asyncio
+import functools
 import shutil
 import signal
 import subprocess
@@ -13,7 +15,11 @@ import msgspec
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
+from rulestream.runtime.kafka.topics import ensure_topics
+from rulestream.runtime.local import warm_up
 from tests.broker import free_port
+
+compile_once = functools.cache(warm_up)  # or workers that start together would each compile the kernels
 
 RULESTREAM = [sys.executable, "-m", "rulestream_service"]
 
@@ -26,6 +32,10 @@ def until(condition, seconds=120, every=0.05):
             raise TimeoutError(f"waited {seconds} s for {condition.__qualname__}")
         time.sleep(every)
     return value
+
+
+def click(user, item, **more):
+    return {"type": "click", "user": user, "item": item, **more}
 
 
 def cluster_flags(kafka):
@@ -54,6 +64,7 @@ class Worker:
             print(f"{self.log}:\n{self.log.read_text()[-6000:]}", file=sys.stderr)
 
     def start(self):
+        compile_once()
         with self.log.open("a") as log:
             self.process = subprocess.Popen(self._command, stdout=log, stderr=log)
         return self
@@ -107,13 +118,16 @@ def produce(kafka, events, topic="events", key=None, **config):
 
 
 class Tail:
-    """Reads a topic from its start."""
+    """Reads a topic."""
 
-    def __init__(self, kafka, topic="recommendations"):
+    def __init__(self, kafka, topic="recommendations", from_start=True):
         config = {"bootstrap.servers": kafka.broker, "group.id": uuid.uuid4().hex, "log_level": 0}
         self.consumer = Consumer(config | {"enable.auto.commit": False, "fetch.queue.backoff.ms": 10})
-        partitions = range(kafka.partitions)
-        self.consumer.assign([TopicPartition(kafka.topic(topic), p, OFFSET_BEGINNING) for p in partitions])
+        asyncio.run(ensure_topics(kafka, (topic,)))
+        tps = [TopicPartition(kafka.topic(topic), p, OFFSET_BEGINNING) for p in range(kafka.partitions)]
+        for tp in () if from_start else tps:
+            tp.offset = self.consumer.get_watermark_offsets(tp)[1]
+        self.consumer.assign(tps)
         self.answers = {}
 
     def __enter__(self):

@@ -13,7 +13,12 @@ def schedule(rounds, chance):
     """Ten faults a round. Each change of size is undone by the next."""
     faults = []
     for _ in range(rounds):
-        some = ["kill"] * 3 + ["kill_and_wipe"] * 2 + ["pause"] * 2 + ["restart_broker", "scale_up", "scale_down"]
+        some = (
+            ["kill"] * 3
+            + ["kill_and_wipe"] * 2
+            + ["pause"] * 2
+            + ["restart_broker", "scale_up", "scale_down"]
+        )
         faults += chance.sample(some, len(some))
     return faults
 
@@ -40,6 +45,7 @@ def main():
             figures = " | ".join(f"{figure:,}" for figure in (len(plan["faults"]), *outcome))
             table.append(f"| {name} | {figures} | {'pass' if right else 'FAIL'} |")
             passed = passed and right
+            print(table[-1], flush=True)
     print(*table, sep="\n")
     return 0 if passed else 1
 

@@ -47,7 +47,9 @@ def wait_for_answers(kafka, expected):
 async def _all_checkpointed(kafka, stage):
     async with Offsets(kafka) as offsets:
         ends = await offsets.ends(partitions(kafka, stage))
-    tables = await asyncio.gather(*(read_compacted(kafka, tp) for tp in partitions(kafka, f"{stage}-changelog")))
+    tables = await asyncio.gather(
+        *(read_compacted(kafka, tp) for tp in partitions(kafka, f"{stage}-changelog"))
+    )
     saved = [msgspec.msgpack.decode(payload(t[NEXT_OFFSET])) if NEXT_OFFSET in t else 0 for t in tables]
     return saved == [ends[tp] for tp in partitions(kafka, stage)]
 

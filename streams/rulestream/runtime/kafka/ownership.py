@@ -99,11 +99,14 @@ class Ownership:
         if self.shards.pop(partition, None):
             self._engine.release(partition)
 
-    async def follow_standbys(self, partitions: list[int], topic_ids: dict[str, str]) -> None:
+    async def follow_standbys(
+        self, partitions: list[int], topic_ids: dict[str, str], readers: list[Reader]
+    ) -> None:
         tps = [tp for partition in partitions for tp in self._changelogs(partition).values()]
         if tps:
             await self._open(tps, topic_ids)
             async with self._reader(tps) as reader:
+                readers.append(reader)
                 await reader.follow(self._copy)
 
     def wipe_all_but(self, partitions: list[int]) -> None:

@@ -71,7 +71,7 @@ class Term:
             tasks.create_task(self._feed("route", committed, self._route))
             for name in STAGES:
                 tasks.create_task(self._feed(name, self._starts(name), partial(self._process, name)))
-            tasks.create_task(parts.owned.follow_standbys(self._standbys, topic_ids))
+            tasks.create_task(parts.owned.follow_standbys(self._standbys, topic_ids, self.readers))
             for loop in (self._tick, self._checkpoint_in_turn, self._commit_often, self._sweep):
                 tasks.create_task(loop())
             self._backlog.presume(time.monotonic())

@@ -1,0 +1,1 @@
+"""What the Kafka benchmarks share: traffic, meters and the peers."""

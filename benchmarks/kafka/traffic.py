@@ -1,0 +1,69 @@
+"""Events for the Kafka benchmarks: Diginetica and MovieLens under --data, else generated ones."""
+
+import argparse
+import csv
+import random
+from pathlib import Path
+
+from benchmarks.files import generated_sessions
+
+START = 1_700_000_000
+
+
+def arguments(description, **more):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, help="a folder that holds diginetica/ and movielens-small/")
+    for name, default in more.items():
+        parser.add_argument(f"--{name}", type=type(default), default=default)
+    return parser.parse_args()
+
+
+def sessions(data):
+    if data is None:
+        return generated_sessions()
+    return map(str.split, (data / "diginetica" / "train_sessions.txt").read_text().splitlines())
+
+
+def clicks(data, count=10**9):
+    """Visits overlap: one begins every second, and has a click every half minute."""
+    events = []
+    for n, session in enumerate(sessions(data)):
+        events += [
+            {"type": "click", "user": f"u{n}", "item": item, "id": f"u{n}.{p}", "time": START + n + 30 * p}
+            for p, item in enumerate(session)
+        ]
+        if len(events) >= count:
+            break
+    return sorted(events, key=lambda event: event["time"])[:count]
+
+
+def ratings(data, count=10**9):
+    if data is None:
+        chance = random.Random(0)
+        rows = [
+            (
+                int(600 * chance.random() ** 2),
+                int(9000 * chance.random() ** 3),
+                chance.randint(1, 5),
+                START + n,
+            )
+            for n in range(min(count, 100_000))
+        ]
+    else:
+        with (data / "movielens-small" / "ratings.csv").open() as file:
+            rows = sorted(list(csv.reader(file))[1:], key=lambda row: int(row[3]))[:count]
+    return [
+        {
+            "type": "rating",
+            "user": f"r{user}",
+            "item": f"m{item}",
+            "rating": rating,
+            "time": time,
+            "id": f"r{n}",
+        }
+        for n, (user, item, rating, time) in enumerate(rows)
+    ]
+
+
+def visitor(event):
+    return event["user"]

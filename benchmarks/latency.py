@@ -1,0 +1,127 @@
+"""Produce-to-consume latency under open-loop load, and the time from one visitor's click to another's list."""
+
+import asyncio
+import time
+from itertools import islice
+
+import msgspec
+import numpy as np
+from confluent_kafka import Producer
+
+from benchmarks.kafka import rig, traffic
+from rulestream.runtime.kafka.topics import ensure_topics
+from tests.broker import any_broker
+from tests.workers import Tail, click
+
+LOADS, SECONDS, WARM = (200, 1000, 2000, 5000, 8000), 5, 100_000
+LONG_RUN = {2000: 15}  # longer than the checkpoint interval
+PROBES, PROBE_GAP, ASK_EVERY, ASK_FOR = 100, 0.1, 0.025, 2.0
+
+
+class Heard(msgspec.Struct):
+    event: str | None
+
+
+def play(kafka, tail, schedule):
+    """Send each (second, event) when it is due, whatever has been answered. Return {id: (second, answer)}."""
+    producer = Producer({"bootstrap.servers": kafka.broker, "linger.ms": 1, "socket.nagle.disable": True})
+    producer.list_topics(topic := kafka.topic("events"))
+    due = [(at, event["user"], msgspec.json.encode(event)) for at, event in reversed(schedule)]
+    heard, began = [], time.monotonic()
+    while len(heard) < len(schedule):
+        now = time.monotonic() - began
+        assert now < schedule[-1][0] + 120, "some events were never answered"
+        while due and due[-1][0] <= now:
+            _, key, value = due.pop()
+            producer.produce(topic, value, key)
+        messages = tail.poll(0.001)
+        now = time.monotonic() - began
+        heard += [(now, message.value()) for message in messages]
+    return {msgspec.json.decode(answer, type=Heard).event: (at, answer) for at, answer in heard}
+
+
+def steady(events, rate, seconds):
+    return [(n / rate, event) for n, event in enumerate(islice(events, rate * seconds))]
+
+
+def by_load(kafka, process, events):
+    """Return p50 and p99 in ms, timed from when each event was due, and the share of a core, for each load."""
+    results = {}
+    with Tail(kafka) as tail:
+        play(kafka, tail, steady(events, 2000, 3))  # so that the broker's code is compiled
+        for rate in LOADS:
+            schedule, before = steady(events, rate, LONG_RUN.get(rate, SECONDS)), rig.cpu_seconds(process)
+            heard = play(kafka, tail, schedule)
+            delays = [1000 * (heard[event["id"]][0] - at) for at, event in schedule]
+            busy = (rig.cpu_seconds(process) - before) / schedule[-1][0]
+            results[rate] = (*np.percentile(delays, [50, 99]), busy)
+    return results
+
+
+def click_to_list(kafka, events):
+    """A visitor goes from a well-known article to a new one, while another asks again and again about the first."""
+    schedule = steady(events, 2000, int(PROBES * PROBE_GAP + ASK_FOR))
+    asks = np.arange(0, ASK_FOR, ASK_EVERY).tolist()
+    for n in range(PROBES):
+        schedule += [(n * PROBE_GAP, click(f"mover {n}", f"new {n}", id=f"moved {n}"))]
+        ask = {"type": "request", "user": f"asker {n}", "items": [f"known {n}"], "top": 1}
+        schedule += [(n * PROBE_GAP + after, ask | {"id": f"{n}+{after}"}) for after in asks]
+    with Tail(kafka, from_start=False) as tail:
+        heard = play(kafka, tail, sorted(schedule, key=lambda entry: entry[0]))
+    delays = []
+    for n in range(PROBES):
+        answers = (heard[f"{n}+{after}"] for after in asks)
+        first = min((at for at, answer in answers if f'"new {n}"'.encode() in answer), default=np.inf)
+        delays.append(1000 * (first - n * PROBE_GAP))
+    return np.percentile(delays, [50, 99], method="nearest")
+
+
+def plot(results, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6.4, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for colour, (name, by_rate) in zip(("C0", "grey"), results.items(), strict=True):
+        for column, label, line in ((1, "p99", "o-"), (0, "p50", "o--")):
+            axes.plot(
+                LOADS, [by_rate[rate][column] for rate in LOADS], line, color=colour, label=f"{name}, {label}"
+            )
+    axes.set(xlabel="Clicks a second", ylabel="Produce to consume (ms)", yscale="log")
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.grid(alpha=0.3, which="both")
+    axes.legend()
+    figure.savefig(path, dpi=120)
+
+
+def main():
+    given = traffic.arguments(__doc__, plot="")
+    clicks, results = traffic.clicks(given.data, WARM + 140_000), {}
+    known = [click(f"{who} {n}", f"known {n}") for n in range(PROBES) for who in ("mover", *range(30))]
+    with any_broker() as broker:
+        asyncio.run(ensure_topics(kafka := rig.fresh_topics(broker)))
+        with rig.peer("echo", kafka) as echo:
+            floor = by_load(kafka, echo, iter(clicks))
+        with rig.workers(kafka := rig.fresh_topics(broker)) as [worker]:
+            rig.drive(kafka, [worker], [event | {"respond": False} for event in clicks[:WARM] + known])
+            events = iter(clicks[WARM:])
+            results = {"worker": by_load(kafka, worker.process, events), "bare aiokafka echo": floor}
+            p50, p99 = click_to_list(kafka, events)
+    rig.print_table(
+        [
+            "Clicks a second",
+            *(f"{name}: {what}" for name in results for what in ("p50 ms", "p99 ms", "cores")),
+        ],
+        [
+            [f"{rate:,}", *(f"{x:.2f}" if x < 1 else f"{x:.1f}" for by in results.values() for x in by[rate])]
+            for rate in LOADS
+        ],
+    )
+    print(
+        f"One visitor's click to another's list, at 2,000 clicks a second: p50 {p50:.0f} ms, p99 {p99:.0f} ms."
+    )
+    if given.plot:
+        plot(results, given.plot)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+"""Events per CPU-second through real Kafka: the worker, by event type, beside a plain Faust agent."""
+
+import asyncio
+import os
+
+from benchmarks.kafka import rig, traffic
+from rulestream.runtime.kafka.topics import ensure_topics
+from tests.broker import any_broker
+from tests.workers import Tail
+
+WARM, CLICKS, OTHERS, PLAIN, PACE = 100_000, 100_000, 15_000, 15_000, 5000
+
+
+def plain_agent(broker, clicks):
+    """It gets the very first clicks, while its rows are still short and cheap."""
+    kafka = rig.fresh_topics(broker, partitions=1)
+    asyncio.run(ensure_topics(kafka, ("events",)))
+    with Tail(kafka) as tail, rig.peer("plain_agent", kafka) as agent:
+        rig.send(kafka, clicks[:100])
+        tail.messages(100)
+        before = rig.cpu_seconds(agent)
+        rig.send(kafka, clicks[100 : 100 + PLAIN])
+        tail.messages(PLAIN)
+        return PLAIN / (rig.cpu_seconds(agent) - before)
+
+
+def measure(kafka, worker, events, rate=None):
+    """The time includes a last checkpoint, as the worker is stopped."""
+    before = rig.cpu_seconds(worker.process)
+    rise = rig.drive(kafka, [worker], events, rate)
+    assert rise["answers_total"] >= len(events)
+    worker.process.terminate()
+    os.waitid(os.P_PID, worker.process.pid, os.WEXITED | os.WNOWAIT)
+    rise["per_cpu_second"] = len(events) / (rig.cpu_seconds(worker.process) - before)
+    worker.process.wait()
+    return rise
+
+
+def row(name, rise, yardstick):
+    hits = sum(count for meter, count in rise.items() if meter.startswith("hits_total/"))
+    return [
+        name,
+        f"{rise['per_cpu_second']:,.0f}",
+        f"{rise['per_cpu_second'] / yardstick:.1f}",
+        f"{rise['rows_total/mined'] / rise['events']:.2f}",
+        f"{rig.quantile(rise, 'freshness_seconds', 0.99):g} s" if rise["rows_total/mined"] else "",
+        f"{hits / rise['predictions_total']:.1%}" if rise["predictions_total"] else "",
+    ]
+
+
+def main():
+    data = traffic.arguments(__doc__).data
+    clicks = traffic.clicks(data, WARM + CLICKS)
+    last = list({click["user"]: click for click in clicks}.values())[-OTHERS:]
+    about = [{key: click[key] for key in ("user", "time")} for click in last]
+    others = {
+        "requests": [{"type": "request", **one} for one in about],
+        "session closes": [{"type": "session_close", **one} for one in about],
+        "ratings": traffic.ratings(data, OTHERS),
+    }
+    with any_broker() as broker:
+        yardstick, results = plain_agent(broker, clicks), {}
+        for name, rate in {f"clicks at {PACE:,} a second": PACE, "clicks": None}.items():
+            with rig.workers(kafka := rig.fresh_topics(broker)) as [worker]:
+                rig.drive(kafka, [worker], [click | {"respond": False} for click in clicks[:WARM]])
+                results[name] = measure(kafka, worker, clicks[WARM:], rate)
+                for kind, events in others.items() if rate is None else ():
+                    results[kind] = measure(kafka, worker.start().wait_ready(), events)
+    rig.print_table(
+        [
+            "Events",
+            "Per CPU-second",
+            "Times the plain agent",
+            "Re-mines an event",
+            "p99 freshness, at most",
+            "Live hit rate",
+        ],
+        [["clicks, plain Faust agent", f"{yardstick:,.0f}", "1.0", "", "", ""]]
+        + [row(name, rise, yardstick) for name, rise in results.items()],
+    )
+    paced, backlog = (rise["rows_total/mined"] for rise in list(results.values())[:2])
+    print(
+        f"Events came all at once, unless a rate is given. That shed {1 - backlog / paced:.0%} of re-mining."
+    )
+
+
+if __name__ == "__main__":
+    main()
