@@ -92,7 +92,7 @@ class Worker:
         assert self.process.poll() is None, f"the worker ended:\n{self.log.read_text()[-3000:]}"
         return self.get("/readyz") is not None
 
-    def wait_ready(self, seconds=280):
+    def wait_ready(self, seconds=120):
         until(self.is_ready, seconds)
         return self
 

@@ -20,7 +20,7 @@ class Cluster(ExitStack):
 
     def wait_ready(self):
         """A worker that has ended by itself fails the run."""
-        until(lambda: all(worker.is_ready() for worker in self.workers), 280)
+        until(lambda: all(worker.is_ready() for worker in self.workers))
 
     def _victim(self):
         return self._chance.choice(self.workers)

@@ -91,5 +91,5 @@ def test_rows_of_an_unknown_format_are_refused(kafka, tmp_path):
     asyncio.run(ensure_topics(kafka))
     produce(kafka, [b"\x09from the future"], "visit-changelog", lambda _: b"v12345678")
     with Worker(kafka, tmp_path / "data") as worker:
-        assert worker.process.wait(280) == 1
+        assert worker.process.wait(90) == 1
     assert "Error: found data in format version 09" in worker.log.read_text()

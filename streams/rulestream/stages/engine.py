@@ -31,10 +31,13 @@ class Engine:
         self.visits: dict[int, Visit] = {}
         self.counts: dict[int, Count] = {}
 
-    def adopt(self, partition: int) -> dict[str, Stage]:
-        """Start a partition's two stages afresh, to be restored by the caller."""
-        self.visits[partition] = Visit(self.settings, self.recommender, partition, self.partitions)
-        self.counts[partition] = Count(self.settings, self.recommender, self.partitions)
+    def new_stages(self, partition: int) -> tuple[Visit, Count]:
+        visit = Visit(self.settings, self.recommender, partition, self.partitions)
+        return visit, Count(self.settings, self.recommender, self.partitions)
+
+    def adopt(self, partition: int, restored: tuple[Visit, Count] | None = None) -> dict[str, Stage]:
+        """Take on a partition's two stages. Unless given, they start afresh, for the caller to restore."""
+        self.visits[partition], self.counts[partition] = restored or self.new_stages(partition)
         if partition == 0:
             self.recommender.lead(True)
         return {"visit": self.visits[partition], "count": self.counts[partition]}

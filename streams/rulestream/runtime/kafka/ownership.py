@@ -1,7 +1,6 @@
 """Takes over the assigned partitions, in the order that keeps a former owner from doing harm."""
 
 import asyncio
-import gc
 import logging
 
 from aiokafka import TopicPartition
@@ -51,7 +50,9 @@ class Ownership:
         await self._confirm(generation)  # so any later owner fences after us
         ends = await self._open([tp for p in partitions for tp in self._changelogs(p).values()], topic_ids)
         await self._catch_up(ends)
-        await self._restore([partition for partition in partitions if partition not in self.shards])
+        for partition in partitions:
+            if partition not in self.shards:
+                await self._restore(partition)
         async with asyncio.TaskGroup() as claiming:
             for partition, shard in self.shards.items():
                 epoch = ends[self._changelogs(partition)["count"]]
@@ -69,8 +70,9 @@ class Ownership:
         return ends
 
     async def _catch_up(self, ends: dict[TopicPartition, int]) -> None:
-        # One offset after a transaction's last row is its marker, which is not worth a fetch.
-        behind = {tp: end for tp, end in ends.items() if end > self._tables[tp].offset + 1}
+        # What follows a copy's last row is at least its transaction's marker, which is not worth a fetch.
+        offsets = {tp: self._tables[tp].offset for tp in ends}
+        behind = {tp: end for tp, end in ends.items() if end > offsets[tp] + bool(offsets[tp])}
         if behind:
             async with self._reader(list(behind)) as reader:
                 while not await reader.has_reached(behind):
@@ -87,13 +89,22 @@ class Ownership:
                 self._tables[tp].write(((one.key, one.value) for one in some), some[-1].offset + 1)
                 await asyncio.sleep(0)
 
-    async def _restore(self, partitions: list[int]) -> None:
-        for partition in partitions:
-            tables = {name: self._tables[tp] for name, tp in self._changelogs(partition).items()}
-            self.shards[partition] = Shard(partition, self._engine.adopt(partition), tables, self._sender)
-            gc.freeze()  # or each full collection would stop the answers to walk through every row
-            await asyncio.sleep(0)
-        log.info("restored partitions %s", partitions)
+    async def _restore(self, partition: int) -> None:
+        """Load in a thread, so that the API and the probes keep answering."""
+        tables = {name: self._tables[tp] for name, tp in self._changelogs(partition).items()}
+        visit, count = stages = self._engine.new_stages(partition)
+
+        def load() -> None:
+            visit.restore(tables["visit"].rows())
+            count.restore(tables["count"].rows())
+
+        loading = asyncio.create_task(asyncio.to_thread(load))
+        try:
+            await asyncio.shield(loading)
+        finally:
+            await asyncio.wait([loading])  # even if cancelled: nobody may wipe a table that is being read
+        self.shards[partition] = Shard(partition, self._engine.adopt(partition, stages), tables, self._sender)
+        log.info("restored partition %d", partition)
 
     def _release(self, partition: int) -> None:
         if self.shards.pop(partition, None):

@@ -35,8 +35,6 @@ class Shard:
         self.epoch = 0
         self._checkpointing = asyncio.Lock()
         self._jobs: set[asyncio.Task[None]] = set()
-        for name, stage in stages.items():
-            stage.restore(tables[name].rows())
 
     @property
     def intact(self) -> bool:

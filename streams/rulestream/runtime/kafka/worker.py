@@ -1,6 +1,7 @@
 """A worker: it joins the group, serves the partitions it is given, and leaves cleanly."""
 
 import asyncio
+import gc
 import logging
 import time
 from collections import Counter
@@ -98,6 +99,7 @@ class Worker:
         stack.enter_context(lock_folder(Path(self.settings.data_dir)))
         await ensure_topics(self.kafka)
         await asyncio.to_thread(warm_up)  # compiling inside the group would stall the answers
+        gc.freeze()  # or each full collection would stop the answers to walk through numba and Faust
         async with asyncio.TaskGroup() as loops:
             for loop in await self._start(stack):
                 loops.create_task(loop)
