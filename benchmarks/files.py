@@ -81,12 +81,10 @@ def time_commands(sessions, broker):
                 kafka = ["--broker", broker, "--topic-prefix", "bench-files"] if "send" in command else []
                 seconds[command].append(run(folder, *command.split(), *kafka))
     small, large = SIZES
-    print(
-        f"| Command | CPU s, {small:,} clicks | CPU s, {large:,} | Clicks a CPU-second, start-up included |"
-    )
+    print(f"| Command | CPU s, {small:,} clicks | CPU s, {large:,} | Further clicks a CPU-second |")
     print("|---|---:|---:|---:|")
     for command, (short, long) in seconds.items():
-        print(f"| `{command}` | {short:.1f} | {long:.1f} | {large / long:,.0f} |")
+        print(f"| `{command}` | {short:.1f} | {long:.1f} | {(large - small) / (long - short):,.0f} |")
 
 
 def taught(history):
