@@ -12,9 +12,15 @@ from rulestream.mining.links import linked
 from rulestream.mining.neighbours import liked_by_neighbours
 from rulestream.mining.observations import RATED
 from rulestream.mining.ratings import CHANGE
+from rulestream.mining.similar_items import similar_items
 from rulestream.settings import Settings
 
-METHODS = {"asarm": associated, "neighbours": liked_by_neighbours, "links": linked}
+METHODS = {
+    "asarm": associated,
+    "neighbours": liked_by_neighbours,
+    "similar_items": similar_items,
+    "links": linked,
+}
 BUDGET = Settings().budget_ms
 SAMPLE = 2000
 
@@ -72,26 +78,24 @@ def report(count):
     items = changes["item"][:10].copy()
     for case, places in cases.items():
         runs = np.array([measure(ratings, *one, items) for one in own_ratings(changes, places)])[1:]
-        total = runs[:, :3].sum(1)
+        total = runs[:, :-2].sum(1)
         figures = (
-            *runs[:, :3].mean(0),
+            *runs[:, :-2].mean(0),
             total.mean(),
             np.percentile(total, 99),
-            np.percentile(runs[:, 3], 99),
+            np.percentile(runs[:, -2], 99),
         )
         cells = " | ".join(f"{figure:,.0f}" for figure in figures)
-        print(
-            f"| {len(changes):,} | {case} | {cells} | {runs[:, 4].sum():.0f} of {3 * len(runs):,} |",
-            flush=True,
-        )
+        missed = f"{runs[:, -1].sum():.0f} of {len(METHODS) * len(runs):,}"
+        print(f"| {len(changes):,} | {case} | {cells} | {missed} |", flush=True)
     size = sum(array.nbytes for side in ratings.matrix[:2] for array in side)
     return f"{len(changes):,} ratings load in {loading:.1f} CPU seconds, into {size / 1e6:,.0f} MB of arrays."
 
 
 def main():
     data_folder(__doc__)
-    times = " | ".join(f"{name}, µs" for name in (*METHODS, "All three", "p99", "Predict 10, p99"))
-    print(f"| Ratings | Re-mine after | {times} | Out of budget |\n" + "|---" * 9 + "|")
+    times = " | ".join(f"{name}, µs" for name in (*METHODS, "All", "p99", "Predict 10, p99"))
+    print(f"| Ratings | Re-mine after | {times} | Out of budget |\n" + "|---" * 10 + "|")
     print("", *[report(count) for count in (1_000_000, 10_000_000)], sep="\n")
 
 

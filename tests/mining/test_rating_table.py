@@ -19,8 +19,9 @@ from rulestream.mining.pearson import Options, estimates
 from rulestream.mining.rating_table import RatingTable
 from rulestream.mining.ratings import CHANGE
 from rulestream.mining.rows import slots_of
+from rulestream.mining.similar_items import similar_items
 
-METHODS = (associated, liked_by_neighbours, linked)
+METHODS = (associated, liked_by_neighbours, similar_items, linked)
 
 
 def generated(users, items, density, seed=0, noise=0.6):
@@ -139,3 +140,10 @@ def test_a_spent_budget_is_reported_and_leaves_no_trace(method):
     assert everyone.missed
     everyone.estimate(rater, np.array([key_of("i1")], "u8"), np.array([math.nan]), 0.002)
     assert everyone.suggest(method, rater, 5).tobytes() == before
+
+
+def test_item_neighbours_prefer_a_close_companion_to_what_everyone_likes():
+    fans = [(f"fan{n}", item, 5) for n in range(4) for item in ("dune", "hit", "sequel")]
+    table = RatingTable([*fans, *((str(n), "hit", 5) for n in range(50)), ("me", "dune", 5)])
+    assert table.recommend("me", similar_items) == ["sequel", "hit"]
+    assert table.recommend("me", linked) == ["hit", "sequel"]

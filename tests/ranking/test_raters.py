@@ -51,6 +51,17 @@ def test_neighbours_tell_tastes_apart_among_users_who_like_the_same_things():
     assert items(rate(site, ["you"], **opposite)) == ["alien", "kindred"]
 
 
+def test_similar_items_follow_a_new_interest_that_no_near_user_shares():
+    site = Site(sources=("neighbours",))
+    old = {f"film{n}": 5 for n in range(40)}
+    for n in range(80):
+        site.feed(*({"type": "rating", "user": f"old{n}", "item": film, "rating": 5} for film in old))
+    rate(site, "abc", dune=5, sequel=5)
+    rate(site, ["d"], sequel=1)
+    because = reasons(rate(site, ["me"], **old, dune=5), "similar_items")
+    assert because == {"sequel": {"source": "similar_items", "if": [], "support": 3, "confidence": 0.75}}
+
+
 def test_links_lead_on_from_a_shared_dislike():
     site = Site(sources=("likes", "asarm", "links"))
     rate(site, "abc", remake=1, original=5)
@@ -99,7 +110,8 @@ def test_a_forgotten_user_leaves_no_ratings_and_no_rules():
     site.send("forget", user="a")
     engine = site.runtime.engine
     assert [row_count(side) for side in engine.model.ratings.matrix[:2]] == [1, 1]
-    assert [list(one._mined) for one in engine.recommender.sources.values()] == [[visitor_key("b", None)]] * 3
+    remembered = {visitor for source in engine.recommender.sources.values() for visitor in source._mined}
+    assert remembered == {visitor_key("b", None)}
 
 
 def test_a_budget_that_runs_out_is_counted_and_the_list_still_comes():

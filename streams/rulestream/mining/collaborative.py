@@ -13,7 +13,7 @@ from rulestream.mining.nearby import MAX_SUGGESTIONS, SUGGESTION, Pad, Rater, pa
 from rulestream.mining.pearson import PAIRS, Options, blend, estimates
 from rulestream.mining.ratings import LINK, Matrix, empty_matrix, locate, update
 
-Method: TypeAlias = Callable[[Matrix, Pad, Rater, Array], int]  # associated, liked_by_neighbours or linked
+Method: TypeAlias = Callable[[Matrix, Pad, Rater, Array], int]  # such as `associated` or `linked`
 
 
 class Collaborative:

@@ -11,7 +11,7 @@ from rulestream.compiled import Array, Row, f4, inline, tight, u8
 from rulestream.mining.ratings import Matrix
 from rulestream.mining.rows import Rows
 
-CELL = 6  # the work of reading one rating
+CELL = 8  # the work of reading one rating
 ROW = 100  # and of reaching a row
 RATERS = 96  # of an item's newest, that a walk goes on to
 THEIRS, ALL_THEIRS = 512, 8192  # ratings read of one neighbour, newest first, and of all neighbours

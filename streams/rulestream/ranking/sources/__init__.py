@@ -6,6 +6,7 @@ from functools import partial
 from rulestream.mining.associations import associated
 from rulestream.mining.links import linked
 from rulestream.mining.neighbours import liked_by_neighbours
+from rulestream.mining.similar_items import similar_items
 from rulestream.model.model import Model
 from rulestream.ranking.queries import Source
 from rulestream.ranking.sources.classifier import ClassifierSource
@@ -20,4 +21,5 @@ METHODS: list[tuple[str, Callable[[Settings, Model], Source]]] = [
     ("links", partial(RatingsSource, "links", linked)),
     ("families", FamilySource),
     ("classifier", ClassifierSource),
+    ("neighbours", partial(RatingsSource, "similar_items", similar_items)),
 ]

@@ -1,0 +1,34 @@
+"""Ratings answered per CPU-second through real Kafka, by a worker that holds a million of them."""
+
+from benchmarks.kafka import rig
+
+from benchmarks.rating_data import START, data_folder, generate
+from tests.broker import any_broker
+
+LOADED, MEASURED, PACE = 1_000_000, 10_000, 500
+
+
+def main():
+    data_folder(__doc__)
+    columns = (column.tolist() for column in generate(LOADED + 2 * MEASURED))
+    events = [
+        {"type": "rating", "user": str(user), "item": str(item), "rating": value, "time": START + n}
+        for n, (user, item, value) in enumerate(zip(*columns, strict=True))
+    ]
+    phases = {
+        "loading, unanswered": ([event | {"respond": False} for event in events[:LOADED]], None),
+        "answered, all at once": (events[LOADED:-MEASURED], None),
+        f"answered, at {PACE} a second": (events[-MEASURED:], PACE),
+    }
+    rows = []
+    with any_broker() as broker, rig.workers(kafka := rig.fresh_topics(broker)) as group:
+        for name, (some, rate) in phases.items():
+            rise = rig.drive(kafka, group, some, rate)
+            misses = sum(count for meter, count in rise.items() if meter.startswith("budget_misses"))
+            figures = (len(some) / rise["cpu"], rise["answers_total"], rise["ranker_total/lessons"], misses)
+            rows.append([name, *(f"{figure:,.0f}" for figure in (*figures, rig.memory_mb(group[0].process)))])
+    rig.print_table(["Ratings", "Per CPU-second", "Answers", "Lessons", "Budget misses", "Memory, MB"], rows)
+
+
+if __name__ == "__main__":
+    main()
