@@ -6,12 +6,15 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 import msgspec
 import pytest
 
 from rulestream.client import BadEventError, Client, ClusterError, KafkaSettings
+from rulestream.events import EventDecoder
 from rulestream.runtime.kafka.topics import ensure_topics
+from rulestream.settings import Settings
 from tests.broker import free_port
 from tests.workers import Tail, produce, until
 
@@ -47,6 +50,13 @@ def test_events_from_many_threads_arrive_keyed_and_in_order(topics):
         assert [event["id"] for key, event in events if key == user.encode()] == own
     assert all(event["time"] > 1e9 for _, event in events)
     assert (client.pending, client.dropped) == (0, 0)
+
+
+def test_a_far_expiry_stays_far():
+    queued = []
+    client = Client(f"127.0.0.1:{free_port()}", buffer_mb=0, on_drop=queued.append)
+    client.send({"type": "item", "item": "a", "expires": "9999-12-31"})
+    assert EventDecoder(Settings()).decode(queued[0]).expires > datetime(2059, 1, 1).timestamp()
 
 
 @pytest.mark.parametrize("event", [{"type": "click", "item": "a"}, {"type": "forget", "user": object()}])

@@ -9,7 +9,7 @@ import msgspec
 
 from rulestream.client.following import Answers
 from rulestream.client.sending import CLOSE_SECONDS, Sender
-from rulestream.events import BadEventError, Event, EventDecoder, record_key
+from rulestream.events import LATEST_TIME, BadEventError, Event, EventDecoder, record_key
 from rulestream.runtime.kafka.settings import KafkaSettings
 from rulestream.settings import Settings
 
@@ -56,6 +56,8 @@ class Client:
         identity = checked.id = checked.id or os.urandom(12).hex()
         if checked.time is None:
             checked.time = time.time()
+        if isinstance(checked.expires, float):  # in seconds, the year 9999 would pass for milliseconds
+            checked.expires = min(checked.expires, LATEST_TIME)
         self._sender.add(record_key(checked), _encode(checked))
         return identity
 
