@@ -1,4 +1,4 @@
-"""Produce-to-consume latency under open-loop load, and the time from one visitor's click to another's list."""
+"""Produce-to-consume latency under open-loop load, and from one visitor's click to another's list."""
 
 import asyncio
 import time
@@ -45,7 +45,7 @@ def steady(events, rate, seconds):
 
 
 def by_load(kafka, process, events):
-    """Return p50 and p99 in ms, timed from when each event was due, and the share of a core, for each load."""
+    """Return p50 and p99 in ms, from when each event was due, and the cores used, by load."""
     results = {}
     with Tail(kafka) as tail:
         play(kafka, tail, steady(events, 2000, 3))  # so that the broker's code is compiled
@@ -59,7 +59,7 @@ def by_load(kafka, process, events):
 
 
 def click_to_list(kafka, events):
-    """A visitor goes from a well-known article to a new one, while another asks again and again about the first."""
+    """A visitor goes from a known article to a new one, while another keeps asking about the first."""
     schedule = steady(events, 2000, int(PROBES * PROBE_GAP + ASK_FOR))
     asks = np.arange(0, ASK_FOR, ASK_EVERY).tolist()
     for n in range(PROBES):
@@ -116,9 +116,7 @@ def main():
             for rate in LOADS
         ],
     )
-    print(
-        f"One visitor's click to another's list, at 2,000 clicks a second: p50 {p50:.0f} ms, p99 {p99:.0f} ms."
-    )
+    print(f"One visitor's click to another's list, at 2,000 a second: p50 {p50:.0f} ms, p99 {p99:.0f} ms.")
     if given.plot:
         plot(results, given.plot)
 

@@ -1,4 +1,4 @@
-"""CPU for each click with 1, 2 and 4 workers, and the share that every worker pays for its copy of the model."""
+"""CPU for each click with 1, 2 and 4 workers, and the share that each pays for its copy of the model."""
 
 import asyncio
 import time

@@ -32,7 +32,7 @@ COUNTERS = {
     "ranker": ("outcome", ("lessons", "faults"), "The ranker's training steps, and its resets to the prior."),
     "predictions": ("", ("",), "Lists that were tested against the visitor's next choice."),
     "hits": ("source", (), "Tested lists that held the next choice, by the source of its reason."),
-    "busy_seconds": ("stage", (), "CPU time in each stage; `mining` is re-mining and other timed work."),
+    "busy_seconds": ("stage", (), "Time in each stage; `mining` is re-mining and other timed work."),
 }
 
 
@@ -98,9 +98,9 @@ class Metrics(Collector):
         """Return `call`, made to add its time to the stage's."""
 
         def run(*args: P.args, **kwargs: P.kwargs) -> None:
-            start = time.thread_time()
+            start = time.perf_counter()
             call(*args, **kwargs)
-            self.tally["busy_seconds", stage] += time.thread_time() - start
+            self.tally["busy_seconds", stage] += time.perf_counter() - start
 
         return run
 

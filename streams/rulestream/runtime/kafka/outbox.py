@@ -23,7 +23,7 @@ def new_producer(kafka: KafkaSettings, **options: Any) -> AIOKafkaProducer:
     producer = AIOKafkaProducer(
         **kafka.connection(),
         enable_idempotence=True,
-        compression_type="lz4",
+        compression_type="snappy",  # aiokafka runs lz4 at a level that costs 25 times as much
         max_batch_size=BATCH_BYTES * 19 // 20,  # data that will not compress grows a little
         retry_backoff_ms=25,
         **options,
