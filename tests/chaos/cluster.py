@@ -48,5 +48,6 @@ class Cluster(ExitStack):
         self.workers.remove(worker)
 
     def restart_broker(self):
+        self.wait_ready()  # a worker that finds no broker at its start rightly refuses to run
         self._broker.stop()
         self._broker.start()

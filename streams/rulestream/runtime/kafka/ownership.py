@@ -42,12 +42,12 @@ class Ownership:
         for partition, shard in list(self.shards.items()):
             if partition not in partitions or not shard.intact:
                 self._release(partition)
-        await self._confirm(generation)  # or we would fence the rightful owner for nothing
+        await self.confirm(generation)  # or we would fence the rightful owner for nothing
         self._writers = {partition: ChangelogWriter(self._kafka, partition) for partition in partitions}
         async with asyncio.TaskGroup() as fencing:
             for writer in self._writers.values():
                 fencing.create_task(writer.fence())
-        await self._confirm(generation)  # so any later owner fences after us
+        await self.confirm(generation)  # so any later owner fences after us
         ends = await self._open([tp for p in partitions for tp in self._changelogs(p).values()], topic_ids)
         await self._catch_up(ends)
         for partition in partitions:
@@ -58,7 +58,7 @@ class Ownership:
                 epoch = ends[self._changelogs(partition)["count"]]
                 claiming.create_task(shard.claim(self._writers[partition], epoch))
 
-    async def _confirm(self, generation: int) -> None:
+    async def confirm(self, generation: int) -> None:
         while not await self._app.member.still_in(generation):
             await asyncio.sleep(0.2)
 

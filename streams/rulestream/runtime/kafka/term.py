@@ -148,6 +148,8 @@ class Term:
             due = max(due + TICK_SECONDS / len(self.partitions), time.monotonic() - TICK_SECONDS)
             await asyncio.sleep(max(0, due - time.monotonic()))
             await parts.sender.room()
+            if time.monotonic() - due > parts.settings.session_timeout / 2:
+                await parts.owned.confirm(self._generation)  # after a freeze, publish nothing on trust
             if keys := parts.feed.overwritten.pop(shard.partition, None):
                 shard.republish(keys)
             tick(shard, self._backlog.effort(time.monotonic()))
