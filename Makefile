@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
 
-.PHONY: demo test lint kafka bench chaos
+.PHONY: demo test lint kafka bench chaos deploy-check reference
 
 demo: .venv/.product
 	$(BIN)/rulestream demo
@@ -24,6 +24,12 @@ bench: .venv/.bench
 
 chaos: .venv/.dev
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+deploy-check: .venv/.dev
+	$(BIN)/pytest tests/deploy/check_*.py $(ARGS)
+
+reference: .venv/.dev
+	$(BIN)/python -m tests.deploy.reference
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
