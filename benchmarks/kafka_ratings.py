@@ -1,7 +1,6 @@
 """Ratings answered per CPU-second through real Kafka, by a worker that holds a million of them."""
 
 from benchmarks.kafka import rig
-
 from benchmarks.rating_data import START, data_folder, generate
 from tests.broker import any_broker
 

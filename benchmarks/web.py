@@ -4,6 +4,7 @@ import argparse
 import logging
 import multiprocessing
 import random
+import signal
 import socket
 import tempfile
 import time
@@ -118,6 +119,8 @@ def time_workers(folder, kafka):
                 request("/v1/recommend", {"user": one["user"]}) for one in history[: 200 + RATE * SECONDS]
             ]
             row("two workers, one asked", "POST /v1/recommend", a.port, requests, RATE, [a, b])
+            b.process.send_signal(signal.SIGSTOP)  # it loses its partitions before the requests end
+            row("two workers, the other hung", "POST /v1/recommend", a.port, requests[:3000], 200, [a])
 
 
 def time_client(name, kafka, others, events=30_000):

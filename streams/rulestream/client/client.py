@@ -31,7 +31,8 @@ class Client:
         on_drop: Callable[[bytes], object] | None = None,
     ) -> None:
         self.kafka = KafkaSettings(broker=kafka) if isinstance(kafka, str) else kafka
-        self._connection = self.kafka.connection()
+        # aiokafka logs every retry, and at its own pace it would flood the site's log in an outage.
+        self._connection = self.kafka.connection() | {"retry_backoff_ms": 1000}
         self._buffer_bytes, self._on_drop = int(buffer_mb * 2**20), on_drop
         self._check = EventDecoder(Settings(max_rating=1e6)).decode  # only the workers know the scale
         # By process id. A child leaves its parent's untouched: those events and sockets are not its own.
@@ -76,7 +77,7 @@ class Client:
 
     def follow(self, *, from_start: bool = False) -> Answers:
         """Return the recommendations topic, to be opened by `with` or `async with`."""
-        return Answers(self.kafka, from_start)
+        return Answers(self.kafka, self._connection, from_start)
 
     @property
     def pending(self) -> int:

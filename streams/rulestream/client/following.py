@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Iterator
-from typing import Self
+from typing import Any, Self
 
 import msgspec
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -18,8 +18,8 @@ _decode = msgspec.json.Decoder(Answer).decode
 class Answers:
     """Every answer published from the moment this is opened. It joins no group and commits nothing."""
 
-    def __init__(self, kafka: KafkaSettings, from_start: bool) -> None:
-        self._kafka, self._from_start = kafka, from_start
+    def __init__(self, kafka: KafkaSettings, connection: dict[str, Any], from_start: bool) -> None:
+        self._kafka, self._connection, self._from_start = kafka, connection, from_start
         self._fetched: deque[bytes] = deque()
 
     async def __aenter__(self) -> Self:
@@ -28,7 +28,7 @@ class Answers:
             if not (count := (await partition_counts(admin, self._kafka, (name,))).get(name)):
                 raise ClusterError(f"there is no topic {topic}: start a worker, or check the topic prefix")
             self._consumer = consumer = AIOKafkaConsumer(
-                **self._kafka.connection(), auto_offset_reset="earliest", enable_auto_commit=False
+                **self._connection, auto_offset_reset="earliest", enable_auto_commit=False
             )
             try:
                 await consumer.start()
