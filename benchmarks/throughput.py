@@ -2,24 +2,33 @@
 
 import asyncio
 import os
+from tempfile import NamedTemporaryFile
+
+import msgspec
 
 from benchmarks.kafka import rig, traffic
 from rulestream.runtime.kafka.topics import ensure_topics
 from tests.broker import any_broker
 from tests.workers import Tail
 
-WARM, CLICKS, OTHERS, PLAIN, PACE = 100_000, 100_000, 15_000, 15_000, 5000
+WARM, CLICKS, OTHERS, PLAIN, PACE = 100_000, 100_000, 15_000, 10_000, 5000
+LEAD_IN = 1000  # untimed clicks, during which the plain agent finishes writing out its history
 
 
-def plain_agent(broker, clicks):
-    """It gets the very first clicks, while its rows are still short and cheap."""
+def plain_agent(broker, history, clicks):
+    """It starts from the same history as the worker, and gets the first of the same clicks."""
     kafka = rig.fresh_topics(broker, partitions=1)
     asyncio.run(ensure_topics(kafka, ("events",)))
-    with Tail(kafka) as tail, rig.peer("plain_agent", kafka) as agent:
-        rig.send(kafka, clicks[:100])
-        tail.messages(100)
+    with (
+        Tail(kafka) as tail,
+        rig.peer("plain_agent", kafka) as agent,
+        NamedTemporaryFile(buffering=0) as file,
+    ):
+        file.write(msgspec.json.encode(history))
+        rig.send(kafka, [{"user": "", "history": file.name}, *clicks[:LEAD_IN]])
+        tail.messages(LEAD_IN)
         before = rig.cpu_seconds(agent)
-        rig.send(kafka, clicks[100 : 100 + PLAIN])
+        rig.send(kafka, clicks[LEAD_IN : LEAD_IN + PLAIN])
         tail.messages(PLAIN)
         return PLAIN / (rig.cpu_seconds(agent) - before)
 
@@ -59,7 +68,7 @@ def main():
         "ratings": traffic.ratings(data, OTHERS),
     }
     with any_broker() as broker:
-        yardstick, results = plain_agent(broker, clicks), {}
+        yardstick, results = plain_agent(broker, clicks[:WARM], clicks[WARM:]), {}
         for name, rate in {f"clicks at {PACE:,} a second": PACE, "clicks": None}.items():
             with rig.workers(kafka := rig.fresh_topics(broker)) as [worker]:
                 rig.drive(kafka, [worker], [click | {"respond": False} for click in clicks[:WARM]])

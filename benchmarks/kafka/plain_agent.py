@@ -7,6 +7,8 @@ spares it a repartition by item, it ranks by the last click alone, and it promis
 import asyncio
 import heapq
 import sys
+from collections import defaultdict
+from pathlib import Path
 
 import faust
 import msgspec
@@ -19,7 +21,7 @@ TOGETHER, FORWARD, BACKWARD = range(3)
 
 class FastJson(codecs.Codec):
     def _dumps(self, value):
-        return msgspec.json.encode(value)
+        return msgspec.json.encode(value, enc_hook=lambda model: model.to_representation())
 
     def _loads(self, raw):
         return msgspec.json.decode(raw)
@@ -54,25 +56,44 @@ def count(row, head, column, weight, first_meeting):
     cell[column] += weight
 
 
+def learn(click, sessions, rows):
+    user, item = click["user"], click["item"]
+    session, row = sessions[user], rows[item]
+    new = item not in session
+    row["sessions"] += new
+    distances = {earlier: len(session) - at for at, earlier in enumerate(session) if earlier != item}
+    for earlier, distance in distances.items():
+        other = rows[earlier]
+        count(other, item, FORWARD, 1 / distance, new)
+        count(row, earlier, BACKWARD, 1 / distance, new)
+        rows[earlier] = other
+    rows[item], sessions[user] = row, [*session, item][-WINDOW:]
+    return session, row
+
+
+def load_history(path):
+    """Reach the worker's starting state, in far less time than the stream would take."""
+    in_memory = defaultdict(sessions.default), defaultdict(rows.default)
+    for click in msgspec.json.decode(Path(path).read_bytes()):
+        learn(click, *in_memory)
+    for table, contents in zip((sessions, rows), in_memory, strict=True):
+        for key, value in contents.items():
+            table[key] = value
+
+
 @app.agent(app.topic(f"{prefix}.events"))
 async def on_click(clicks):
     async for click in clicks:
-        user, item = click["user"], click["item"]
-        session, row = sessions[user], rows[item]
-        new = item not in session
-        row["sessions"] += new
-        distances = {earlier: len(session) - at for at, earlier in enumerate(session) if earlier != item}
-        for earlier, distance in distances.items():
-            other = rows[earlier]
-            count(other, item, FORWARD, 1 / distance, new)
-            count(row, earlier, BACKWARD, 1 / distance, new)
-            rows[earlier] = other
-        rows[item], sessions[user] = row, [*session, item][-WINDOW:]
-        scores = (
-            (2 * c[FORWARD] + c[BACKWARD], head) for head, c in row["heads"].items() if head not in session
-        )
+        if "history" in click:
+            load_history(click["history"])
+            continue
+        session, row = learn(click, sessions, rows)
+        heads = row["heads"].items()
+        scores = ((2 * c[FORWARD] + c[BACKWARD], head) for head, c in heads if head not in session)
         items = [{"item": head, "score": score} for score, head in heapq.nlargest(TOP, scores)]
-        await answers.send(key=user, value={"user": user, "event": click["id"], "items": items})
+        await answers.send(
+            key=click["user"], value={"user": click["user"], "event": click["id"], "items": items}
+        )
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ class Load(threading.Thread):
         self._kafka, self._path, self._rate, self._shop = kafka, path, rate, Shop(seed)
         self._stopping, self._failures = threading.Event(), []
         self._producer = Producer(
-            {"bootstrap.servers": kafka.broker, "enable.idempotence": True, "log_level": 0}
+            {"bootstrap.servers": kafka.broker, "enable.idempotence": True, "linger.ms": 200, "log_level": 0}
         )
         self.expected = set()  # (user, time) of each event that is owed an answer
 

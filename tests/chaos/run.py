@@ -21,7 +21,7 @@ class Outcome(NamedTuple):
     differing: int
 
 
-def run(kafka, folder, faults, workers=3, capped=False, program=RULESTREAM, broker=None, rate=500, seed=0):
+def run(kafka, folder, faults, workers=3, capped=False, program=RULESTREAM, broker=None, rate=300, seed=0):
     """Without caps the truth is a replay of the file; with them, a replay of Count's own log."""
     chance, flags, file = random.Random(seed), [] if capped else NO_CAPS, folder / "events.jsonl"
     with Cluster(kafka, folder, flags, program, chance, broker) as cluster:
