@@ -13,6 +13,8 @@ from rulestream.mining.observations import UNIT
 from rulestream.mining.rows import Rows, find, fits, header_type, insert, resize, room_for
 
 MAX_RULES = 128  # the best heads of a row, which the model gets
+FADE_EVERY, RECENT_SUPPORT = 32, 128  # `recent` loses a quarter each time the body gains so much support
+TICK = 4096  # seconds
 TREND_SPANS = (1.0, 16.0, 256.0)  # trend is kept at these multiples of its half-life
 
 ARTICLE = header_type(
@@ -36,7 +38,8 @@ RULE = np.dtype(
         ("liked", "u4"),  # users who like both
         ("forward", "u4"),  # the head's weight over its distance, where it came later
         ("backward", "u4"),  # and where it came earlier
-        ("credit", "u4"),  # taken over from the head it pushed out, and used only to choose the next to go
+        ("recent", "u2"),  # its strength in about the last RECENT_SUPPORT sessions of the body, over 8
+        ("latest", "u2"),  # when it was last seen, in TICKs; it wraps round after eight years
     ]
 )
 
@@ -56,6 +59,11 @@ def support_of(article: Row) -> int:
 @inline
 def strength(rule: Row) -> int:
     return 2 * int(rule.forward) + int(rule.backward) + UNIT * (int(rule.together) + int(rule.liked))
+
+
+@inline
+def ticks_since(rule: Row, time: int) -> int:
+    return ((int(time) // TICK - int(rule.latest) + 0x8000) & 0xFFFF) - 0x8000
 
 
 @inline
@@ -90,7 +98,7 @@ def _halve(rows: Rows, article: Row) -> None:
     for n in range(article.size):
         rule = rows.cells[article.start + n]
         rule.together, rule.follows, rule.liked = rule.together // 2, rule.follows // 2, rule.liked // 2
-        rule.forward, rule.backward, rule.credit = rule.forward // 2, rule.backward // 2, rule.credit // 2
+        rule.forward, rule.backward = rule.forward // 2, rule.backward // 2
         if rule.together or rule.liked:
             rows.cells[article.start + kept] = rule
             kept += 1
@@ -98,13 +106,15 @@ def _halve(rows: Rows, article: Row) -> None:
 
 
 @inline
-def _weakest(cells: Array, start: int, end: int) -> tuple[int, int]:
-    weakest, least = start, 1 << 62
-    for n in range(start, end):
-        worth = strength(cells[n]) + int(cells[n].credit)
+def _weakest(cells: Array, article: Row) -> int:
+    """Recent strength weighs as much as all the rest, or newcomers would only ever replace each other."""
+    weakest, least = article.start, 1 << 62
+    for n in range(article.start, article.start + article.size):
+        recent = 8 * int(cells[n].recent) * (support_of(article) + 4 * RECENT_SUPPORT)
+        worth = recent + strength(cells[n]) * RECENT_SUPPORT
         if worth < least or (worth == least and cells[n].head < cells[weakest].head):
             weakest, least = n, worth
-    return weakest, least
+    return weakest
 
 
 @inline
@@ -116,20 +126,22 @@ def _add_pair(rows: Rows, slot: int, seen: Row, most: int) -> None:
     if at == end:
         if seen.together <= 0 and seen.liked <= 0:
             return  # it amends a rule that has been pushed out
-        credit = 0
         if article.size < most:
             resize(rows, slot, article.size + 1)
             at = article.start + article.size - 1
         else:
-            # Without the credit, newcomers to a full row would only ever replace each other.
-            at, credit = _weakest(cells, article.start, end)
+            at = _weakest(cells, article)
         rule = cells[at]
-        rule.head, rule.credit = seen.head, _plus(0, credit)
+        rule.head, rule.latest, rule.recent = seen.head, seen.time // TICK, 0
         rule.together = rule.follows = rule.liked = rule.forward = rule.backward = 0
     rule = cells[at]
     rule.together, rule.follows = _plus(rule.together, seen.together), _plus(rule.follows, seen.follows)
     rule.forward, rule.backward = _plus(rule.forward, seen.forward), _plus(rule.backward, seen.backward)
-    rule.liked = _plus(rule.liked, seen.liked)
+    rule.liked, rule.recent = (
+        _plus(rule.liked, seen.liked),
+        min(_plus(rule.recent, strength(seen) // 8), 0xFFFF),
+    )
+    rule.latest += max(0, ticks_since(rule, seen.time))
     if rule.together == 0 and rule.liked == 0:
         article.size -= 1
         cells[at] = cells[article.start + article.size]
@@ -160,6 +172,9 @@ def add(
             if support_of(article) >= limits.support:
                 _halve(rows, article)
             _add_own(article, seen, limits.half_life)
+            if seen.together + seen.liked > 0 and support_of(article) % FADE_EVERY == 0:
+                for at in range(article.start, article.start + article.size):
+                    rows.cells[at].recent = rows.cells[at].recent * 3 // 4
         if article.changes == 0:
             article.since, woken[waking] = now, slot
             waking += 1

@@ -7,7 +7,7 @@ import numpy as np
 from rulestream.compiled import Array, Row, f4, inline, tight, u8
 from rulestream.mining.observations import UNIT
 from rulestream.mining.rows import find
-from rulestream.mining.support import MAX_RULES, support_of
+from rulestream.mining.support import MAX_RULES, RECENT_SUPPORT, TICK, support_of, ticks_since
 from rulestream.ranking.queries import ON_RATING, Queries
 from rulestream.ranking.select import offer
 from rulestream.ranking.view import View
@@ -17,6 +17,7 @@ BACKGROUND, BACKGROUND_RULES = 10, 32  # further bodies from earlier sessions, l
 HOP_SEEDS, HOP_RULES = 10, 48
 TRENDING = 60  # candidates for a visitor who is not in a session
 MAX_CANDIDATES, BUCKETS = 8192, 16384
+DAY = 86_400
 SMOOTHING = 3  # added to a body's support, so that a rule seen once is not certain
 
 
@@ -27,13 +28,17 @@ BY_NOTHING, BY_CLICKED, BY_LIKED, BY_HOP, BY_REVISIT, BY_METHOD = range(6)
 SUMS = (
     "last_forward",  # confidences of the rule from the latest body
     "last_backward",
-    "last_together",
+    "previous",  # and from the one before
     "forward",  # and summed over the recent bodies, the older counting less
     "backward",
     "together",
     "cosine",
+    "recent",
+    "fresh",
     "fired",
     "hop",
+    "hop_cosine",
+    "hop_seeds",
     "background",
     "disliked",
     "recency",  # of the visitor's own click on it in this session
@@ -89,8 +94,9 @@ def enter(pool: Pool, key: int) -> int:
         pool.size[0] += 1
         new = pool.found[at]
         new.key, new.bucket, new.by, pool.buckets[bucket], pool.worth[at] = key, bucket, BY_NOTHING, at, 0
-        new.last_forward = new.last_backward = new.last_together = new.forward = new.backward = 0
+        new.last_forward = new.last_backward = new.previous = new.forward = new.backward = 0
         new.together = new.cosine = new.fired = new.hop = new.background = new.disliked = 0
+        new.recent = new.fresh = new.hop_cosine = new.hop_seeds = 0
         new.recency = new.clicks = new.earlier = new.claim = 0
     return pool.buckets[bucket]
 
@@ -110,6 +116,8 @@ def _fire(view: View, pool: Pool, key: int, back: int, by: int) -> None:
     body = view.articles.headers[slot]
     weight = f4(1 / (1 + back * (0.6 if by == BY_CLICKED else 0.15)))
     share, latest = f4(weight / (support_of(body) + SMOOTHING)), f4(back == 0)
+    previous = f4(back == 1)
+    lately = f4(weight * 8 / (3 * UNIT * (min(support_of(body), RECENT_SUPPORT) + SMOOTHING)))
     root = f4(weight / np.sqrt(support_of(body) + 1))
     for n in range(body.start, body.start + min(body.size, MAX_RULES)):
         rule = view.articles.cells[u8(n)]
@@ -118,11 +126,13 @@ def _fire(view: View, pool: Pool, key: int, back: int, by: int) -> None:
         forward, backward = f4(rule.forward) * share / f4(UNIT), f4(rule.backward) * share / f4(UNIT)
         found.last_forward += latest * forward
         found.last_backward += latest * backward
-        found.last_together += latest * both * share
+        found.previous += previous * forward
         found.forward += forward
         found.backward += backward
         found.together += both * share
         found.cosine += both * root
+        found.recent += f4(rule.recent) * lately
+        found.fresh += weight / (f4(10) + f4(max(0, ticks_since(rule, body.latest))) * f4(10 * TICK / DAY))
         found.fired += weight
         pool.worth[at] += forward + f4(0.5) * (backward + both * share)
         argue(found, both * share, by, slot, n)
@@ -135,7 +145,7 @@ def _spread(view: View, pool: Pool, key: int, weight: float, by: int) -> None:
     if slot < 0:
         return
     body = view.articles.headers[slot]
-    share = f4(weight / (support_of(body) + SMOOTHING))
+    share, root = f4(weight / (support_of(body) + SMOOTHING)), f4(np.sqrt(support_of(body) + 1))
     for n in range(body.start, body.start + min(body.size, HOP_RULES if by == BY_HOP else BACKGROUND_RULES)):
         rule = view.articles.cells[u8(n)]
         both = (f4(rule.together) + f4(rule.liked)) * share
@@ -146,6 +156,8 @@ def _spread(view: View, pool: Pool, key: int, weight: float, by: int) -> None:
         at = enter(pool, rule.head)
         if by == BY_HOP:
             pool.found[at].hop += amount
+            pool.found[at].hop_cosine += both * root
+            pool.found[at].hop_seeds += f4(weight / 20)
         else:
             pool.found[at].background += amount
         pool.worth[at] += amount if by == BY_HOP else f4(0.2) * amount
@@ -207,7 +219,8 @@ def _from_ratings(view: View, pool: Pool, ratings: Array, query: Row) -> None:
 def _second_hop(view: View, pool: Pool) -> None:
     seeds, total = 0, 0.0
     for at in range(1, pool.size[0]):
-        seeds = offer(pool.values, pool.ids, seeds, HOP_SEEDS, pool.worth[at], at)
+        if pool.worth[at] > 0 and not pool.found[at].clicks:  # the session's own rules have fired
+            seeds = offer(pool.values, pool.ids, seeds, HOP_SEEDS, pool.worth[at], at)
     for n in range(seeds):
         total += pool.values[n]
     for n in range(seeds):

@@ -7,28 +7,32 @@ import numpy as np
 from rulestream.compiled import Array, Row, f4, i8, inline, tight, u8
 from rulestream.mining.rows import find
 from rulestream.mining.support import TREND_SPANS, support_of
-from rulestream.ranking.candidates import Pool, in_session, place_of
+from rulestream.ranking.candidates import RECENT_CLICKS, Pool, in_session, place_of
 from rulestream.ranking.queries import Queries
 from rulestream.ranking.select import log2
 from rulestream.ranking.view import View
 
 WIDTH = 256  # the most candidates that reach the ranker
-METHOD_COUNT = 8
+METHOD_COUNT = 5
 
-
-# Those before FIRED are sums of confidences, which the ranker sees on a log scale.
 (
+    # Sums of confidences, which the ranker sees on a log scale.
     LAST_FORWARD,
     LAST_BACKWARD,
-    LAST_TOGETHER,
+    PREVIOUS,
     FORWARD,
     BACKWARD,
     TOGETHER,
     COSINE,
+    RECENT,
+    FRESH,
     HOP,
+    HOP_COSINE,
+    HOP_SEEDS,
     BACKGROUND,
     DISLIKED,
     *METHODS,
+    # The candidate itself.
     FIRED,
     CLICKS,
     SUPPORT,
@@ -41,10 +45,14 @@ METHOD_COUNT = 8
     REPEAT_RATE,
     EARLIER,
     DISLIKE_RATE,
+    # The visitor: these are the same for all candidates.
     LENGTH,
     BODY_SUPPORT,
+    COHERENCE,
+    CAME_BACK,
+    REPEATS,
     FEATURES,
-) = range(25 + METHOD_COUNT)
+) = range(32 + METHOD_COUNT)
 FIRST_METHOD = METHODS[0]
 
 # The linear weights that a new site starts with.
@@ -82,11 +90,14 @@ def empty_shortlist(pool: Pool) -> Shortlist:
 @inline
 def _copy(x: Array, n: int, found: Row, article: Row, age: float) -> None:
     support = f4(support_of(article))
+    rarity = f4(1) / np.sqrt(support + f4(1))
     x[LAST_FORWARD * WIDTH + n], x[FORWARD * WIDTH + n] = found.last_forward, found.forward
     x[LAST_BACKWARD * WIDTH + n], x[BACKWARD * WIDTH + n] = found.last_backward, found.backward
-    x[LAST_TOGETHER * WIDTH + n], x[TOGETHER * WIDTH + n] = found.last_together, found.together
-    x[COSINE * WIDTH + n] = found.cosine / np.sqrt(support + f4(1))
-    x[HOP * WIDTH + n], x[BACKGROUND * WIDTH + n] = found.hop, found.background
+    x[PREVIOUS * WIDTH + n], x[TOGETHER * WIDTH + n] = found.previous, found.together
+    x[COSINE * WIDTH + n], x[HOP_COSINE * WIDTH + n] = found.cosine * rarity, found.hop_cosine * rarity
+    x[RECENT * WIDTH + n], x[FRESH * WIDTH + n] = found.recent, found.fresh
+    x[HOP * WIDTH + n], x[HOP_SEEDS * WIDTH + n] = found.hop, found.hop_seeds
+    x[BACKGROUND * WIDTH + n] = found.background
     x[DISLIKED * WIDTH + n], x[FIRED * WIDTH + n] = found.disliked, found.fired
     x[CLICKS * WIDTH + n], x[RECENCY * WIDTH + n] = found.clicks, found.recency
     x[IS_LATEST * WIDTH + n], x[EARLIER * WIDTH + n] = found.recency == 1, found.earlier
@@ -112,21 +123,26 @@ def _fade(x: Array, span: int, size: int) -> None:
 
 
 @inline
-def _context(view: View, queries: Queries, query: Row) -> tuple[int, int]:
-    """How much the visitor has done, and the support of the last thing."""
+def _set(x: Array, feature: int, size: int, value: float) -> None:
+    for n in range(size):
+        x[u8(feature * WIDTH + n)] = f4(value)
+
+
+@inline
+def _describe_visitor(view: View, queries: Queries, query: Row, pool: Pool, x: Array, size: int) -> None:
+    length, latest, repeats = query.ratings_end - query.ratings, u8(0), f4(0)
     if in_session(query):
-        length, slot = (
-            query.clicks_end - query.clicks,
-            find(view.articles, queries.clicks[query.clicks_end - 1].item),
-        )
-    elif query.ratings < query.ratings_end:
-        length, slot = (
-            query.ratings_end - query.ratings,
-            find(view.articles, queries.ratings[query.ratings_end - 1].item),
-        )
-    else:
-        length, slot = 0, -1
-    return length, support_of(view.articles.headers[slot]) if slot >= 0 else 0
+        length, latest = query.clicks_end - query.clicks, queries.clicks[query.clicks_end - 1].item
+        for n in range(max(query.clicks, query.clicks_end - RECENT_CLICKS), query.clicks_end):
+            repeats += 1 - 1 / max(pool.found[place_of(pool, queries.clicks[n].item)].clicks, 1)
+    elif length:
+        latest = queries.ratings[query.ratings_end - 1].item
+    slot, place = find(view.articles, latest), place_of(pool, latest)
+    _set(x, LENGTH, size, log2(1 + length) * 0.3)
+    _set(x, BODY_SUPPORT, size, log2(1 + support_of(view.articles.headers[slot])) * 0.2 if slot >= 0 else 0.0)
+    _set(x, COHERENCE, size, log2(1 + 200 * pool.found[place].together) * 0.28 if place else 0.0)
+    _set(x, CAME_BACK, size, 1.0 if pool.found[place].clicks > 1 else 0.0)
+    _set(x, REPEATS, size, log2(1 + repeats) * 0.5)
 
 
 @tight
@@ -146,13 +162,9 @@ def describe(view: View, queries: Queries, query: Row, pool: Pool, short: Shortl
     for span in range(len(TREND_SPANS)):
         _fade(x, span, size)
     _compress(x, STALENESS, size, 64, 0.1)
-    length, support = _context(view, queries, query)
-    for n in range(size):
-        x[u8(LENGTH * WIDTH + n)] = log2(1 + length) * f4(0.3)
-        x[u8(BODY_SUPPORT * WIDTH + n)] = log2(1 + support) * f4(0.2)
+    _describe_visitor(view, queries, query, pool, x, size)
     for feature in range(FIRST_METHOD, FIRST_METHOD + METHOD_COUNT):
-        for n in range(size):
-            x[u8(feature * WIDTH + n)] = 0
+        _set(x, feature, size, 0.0)
 
 
 @inline

@@ -107,9 +107,9 @@ def make_lists(view: View, queries: Queries, found: Found, networks: Array, desk
             describe(view, queries, query, pool, short, size)
             for n in range(first, last):
                 describe_method(pool, short, size, found.methods[n], found.evidence[n])
-            score(network.weights, short.features, size, desk.activity)
+            score(network.weights if query.target else network.average, short.features, size, desk.activity)
         if chosen >= 0:
-            learn(network.weights, network.squares, short.features, size, desk.activity, chosen)
+            learn(network, short.features, size, desk.activity, chosen)
         if query.target:
             network.lessons += 1
         else:

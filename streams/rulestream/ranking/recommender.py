@@ -135,7 +135,7 @@ class Recommender:
             tally["ranker", "faults"] += 1
             self.networks = ranker.prior()
         self._lesson_rates = [
-            max(FEWEST_LESSONS, YOUNG / max(YOUNG, n)) ** 1 for n in self.networks["lessons"].tolist()
+            max(FEWEST_LESSONS, (YOUNG / max(YOUNG, n)) ** 2) for n in self.networks["lessons"].tolist()
         ]
         return sound
 
