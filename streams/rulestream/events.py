@@ -157,12 +157,12 @@ def _storable(value: Any) -> Any:
     return str(value) if isinstance(value, int) and abs(value) >= 2**63 else value
 
 
-def _at_path(document: dict[str, Any], path: str) -> Any:
+def at_path(document: dict[str, Any], path: str) -> Any:
     if path in document:
         return document[path]
     first, _, rest = path.partition(".")
     inner = document.get(first)
-    return _at_path(inner, rest) if isinstance(inner, dict) else None
+    return at_path(inner, rest) if isinstance(inner, dict) else None
 
 
 class EventDecoder:
@@ -202,7 +202,7 @@ class EventDecoder:
 
     def _map(self, raw: bytes) -> Event:
         document = msgspec.json.decode(raw, type=dict[str, Any])
-        mapped = {name: _at_path(document, path) for name, path in self._paths.items()}
+        mapped = {name: at_path(document, path) for name, path in self._paths.items()}
         return msgspec.convert(document | {k: v for k, v in mapped.items() if v is not None}, Event)
 
     def _clean(self, event: Event) -> Event:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from rulestream.events import Event, EventType, parse_time
-from rulestream.events import _at_path as at_path
+from rulestream.events import at_path as at_path
 from rulestream_service.files.columns import FACTS, Columns
 from rulestream_service.files.converting import Converter, Draft, Ready, UnwantedError, baskets
 from rulestream_service.files.opening import HEAD_LINES, BadRowError, FileError, Source

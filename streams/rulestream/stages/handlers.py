@@ -88,13 +88,15 @@ class Handlers:
         room = self._longest - session.length if weight and event.learn is not False else 0
         if event.items:
             names = dict(sorted((key_of(name), name) for name in event.items))
-            item, basket = min(names), session.length % 0xFFFE + 1
+            basket, item = session.length % 0xFFFE + 1, list(names)[self.seq % len(names)]
             new = b"".join(PACK_CLICK.pack(key, weight, basket, n < room) for n, key in enumerate(names))
         else:
             names = {(item := key_of(event.item or "")): event.item or ""}
             new = PACK_CLICK.pack(item, weight, 0, room > 0)
         if room > 0:
-            self._teach_ranker(context, ON_CLICK if context.clicks else ON_REQUEST, item)
+            self._teach_ranker(context, item, ON_CLICK if context.clicks else ON_REQUEST)
+            if len(names) > 1:
+                self._teach_basket(context, new, self.seq % len(names))
             self._observer.clicked(context.clicks, new[: room * CLICK_BYTES], names, context.now)
         context.clicks += new
         session.clicks = context.clicks[-self._longest * CLICK_BYTES :]
@@ -118,10 +120,19 @@ class Handlers:
             session = visitor.add(Session(routed.event.session, routed.time, routed.time))
         return session
 
-    def _teach_ranker(self, before: Context, occasion: int, chosen: int) -> None:
+    def _teach_ranker(self, before: Context, chosen: int, occasion: int) -> None:
         known = before.clicks or before.history or before.ratings
         if known and self._recommender.wants_lesson(in_session=occasion == ON_CLICK):
-            self._replies.lesson(before, occasion, chosen)
+            self._replies.lesson(before, occasion, chosen, include_seen=occasion != ON_RATING)
+
+    def _teach_basket(self, before: Context, basket: bytes, hidden: int) -> None:
+        """A basket has no next click, so the lesson is to find one of its items from the rest."""
+        if self._recommender.wants_lesson(in_session=True):
+            at = hidden * CLICK_BYTES
+            rest = msgspec.structs.replace(
+                before, clicks=before.clicks + basket[:at] + basket[at + CLICK_BYTES :]
+            )
+            self._replies.lesson(rest, ON_CLICK, PACK_CLICK.unpack_from(basket, at)[0], include_seen=False)
 
     def _on_rating(self, routed: Routed, visitor: Visitor, out: Output) -> None:
         event, context = routed.event, self.context(routed, visitor)
@@ -136,7 +147,7 @@ class Handlers:
             before = Context(
                 routed.visitor, context.now, context.history + context.clicks, b"", context.ratings
             )
-            self._teach_ranker(before, ON_RATING, item)
+            self._teach_ranker(before, item, ON_RATING)
         context.ratings = ratings
         self._answer(routed, context, item if new_like else 0)
 

@@ -40,9 +40,9 @@ class Replies:
     def full(self) -> bool:
         return self._batch.heavy
 
-    def lesson(self, context: Context, occasion: int, target: int) -> None:
+    def lesson(self, context: Context, occasion: int, target: int, include_seen: bool) -> None:
         """Teach the ranker that a visitor who was known by this went on to the target."""
-        self._batch.add(context, occasion, Wishes(0, occasion != ON_RATING), target=target)
+        self._batch.add(context, occasion, Wishes(0, include_seen), target=target)
 
     def answer(self, routed: Routed, seq: int, context: Context, chosen: int = 0) -> None:
         event = routed.event
