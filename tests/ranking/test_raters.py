@@ -54,8 +54,9 @@ def test_neighbours_tell_tastes_apart_among_users_who_like_the_same_things():
 def test_similar_items_follow_a_new_interest_that_no_near_user_shares():
     site = Site(sources=("neighbours",))
     old = {f"film{n}": 5 for n in range(40)}
-    for n in range(80):
-        site.feed(*({"type": "rating", "user": f"old{n}", "item": film, "rating": 5} for film in old))
+    for n in range(100):
+        half = list(old)[n % 2 :: 2]
+        site.feed(*({"type": "rating", "user": f"old{n}", "item": film, "rating": 5} for film in half))
     rate(site, "abc", dune=5, sequel=5)
     rate(site, ["d"], sequel=1)
     because = reasons(rate(site, ["me"], **old, dune=5), "similar_items")

@@ -33,10 +33,10 @@ from rulestream.mining.rule_search import BODY, COVERED, LENGTH, MINUS_COUNT, Li
 
 CONFIDENCE = exact_ratio(MIN_CONFIDENCE)
 SWITCH, LEAST_COUNT = 0.075, 3  # if too few user rules reach both, article associations take over
-WALK = Walk(ratings=32, fade=10.0, dislike=0.3, neighbours=64)
+WALK = Walk(ratings=20, fade=10.0, dislike=0.3, neighbours=64)
 TRANSACTIONS = 128  # the user's newest ratings
 BODY_ARTICLES = 6  # the user's newest likes
-HEADS = 32  # the articles most liked by those who share one of these
+HEADS = 24  # the articles most liked by those who share one of these
 ONE = u8(1)
 
 
@@ -176,7 +176,7 @@ def _article_rules(matrix: Matrix, pad: Pad, mine: Array, users: int, count: int
 
 @kernel
 def associated(matrix: Matrix, pad: Pad, rater: Rater, out: Array) -> int:
-    """Write SUGGESTIONs over zeros and return their number."""
+    """Write EVIDENCE over zeros and return how much."""
     users, count = _collect(matrix, pad, rater)
     mine = rater.mine[max(0, len(rater.mine) - TRANSACTIONS) :]
     rules = _user_rules(pad, mine, users)

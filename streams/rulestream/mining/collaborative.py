@@ -9,7 +9,8 @@ import numpy as np
 from rulestream.compiled import Array
 from rulestream.mining import rows
 from rulestream.mining.asarm import work_in
-from rulestream.mining.nearby import MAX_SUGGESTIONS, SUGGESTION, Pad, Rater, pad_for
+from rulestream.mining.evidence import EVIDENCE
+from rulestream.mining.nearby import MAX_SUGGESTIONS, Pad, Rater, pad_for
 from rulestream.mining.pearson import PAIRS, Options, blend, estimates
 from rulestream.mining.ratings import LINK, Matrix, empty_matrix, locate, update
 
@@ -44,8 +45,8 @@ class Collaborative:
         return Rater(slot, links[:count], now)
 
     def suggest(self, method: Method, rater: Rater, budget_ms: float = math.inf) -> Array:
-        """Return SUGGESTIONs of items that the user has not rated, in no fixed order."""
-        self.pad.work[0], out = work_in(budget_ms), np.zeros(MAX_SUGGESTIONS, SUGGESTION)
+        """Return EVIDENCE for items that the user has not rated, in no fixed order."""
+        self.pad.work[0], out = work_in(budget_ms), np.zeros(MAX_SUGGESTIONS, EVIDENCE)
         return out[: method(self.matrix, self.pad, rater, out)]
 
     def estimate(self, rater: Rater, items: Array, chances: Array, budget_ms: float = math.inf) -> Array:

@@ -6,8 +6,8 @@ from rulestream.compiled import Array, tight
 from rulestream.mining.nearby import Pad, Rater, Walk, afford, mark, nearest, report_votes, vote, wipe_all
 from rulestream.mining.ratings import Matrix, place_in_row
 
-WALK = Walk(ratings=24, fade=3.0, dislike=0.7, neighbours=128)
-AROUND = 24  # ratings read on each side of the one that a neighbour shares
+WALK = Walk(ratings=20, fade=3.0, dislike=0.7, neighbours=128)
+AROUND = 16  # ratings read on each side of the one that a neighbour shares
 NEAR = 6  # a rating this far from that one counts half
 EARLIER = 0.7  # what one made before it counts
 DISLIKE = 0.2  # a neighbour's dislike still shows that the item is of the same kind
@@ -15,7 +15,7 @@ DISLIKE = 0.2  # a neighbour's dislike still shows that the item is of the same 
 
 @tight
 def linked(matrix: Matrix, pad: Pad, rater: Rater, out: Array) -> int:
-    """Write SUGGESTIONs and return their number."""
+    """Write EVIDENCE and return how much."""
     users = nearest(matrix, pad, rater, WALK)
     mark(pad, rater, True)
     count, whole = 0, 0.0

@@ -13,21 +13,11 @@ from rulestream.mining.rows import Rows
 
 CELL = 8  # the work of reading one rating
 ROW = 100  # and of reaching a row
-RATERS = 96  # of an item's newest, that a walk goes on to
-THEIRS, ALL_THEIRS = 512, 8192  # ratings read of one neighbour, newest first, and of all neighbours
+RATERS = 64  # of an item's newest, that a walk goes on to
+THEIRS, ALL_THEIRS = 384, 4096  # ratings read of one neighbour, newest first, and of all neighbours
 FRESH = 10 * 86400  # seconds; the weight of an older rating falls with the fourth root of its age
-MAX_SUGGESTIONS, MAX_BODY = 64, 7
+MAX_SUGGESTIONS = 64
 
-SUGGESTION = np.dtype(
-    [
-        ("article", "u8"),
-        ("body", "u8", (MAX_BODY,)),
-        ("strength", "f4"),
-        ("support", "u4"),
-        ("confidence", "f4"),
-    ],
-    align=True,
-)
 # A note on a user or an item. All fields are zero between two calls.
 NOTE = np.dtype(
     [

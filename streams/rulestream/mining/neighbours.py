@@ -20,7 +20,7 @@ from rulestream.mining.nearby import (
 from rulestream.mining.pearson import PAIRS, add_pair, clear, similarity
 from rulestream.mining.ratings import Matrix
 
-WALK = Walk(ratings=40, fade=10.0, dislike=0.4, neighbours=80)
+WALK = Walk(ratings=24, fade=10.0, dislike=0.4, neighbours=80)
 SHRINK = 20.0
 DISLIKE = -0.1  # what a neighbour's dislike counts, beside a like
 
@@ -52,5 +52,5 @@ def _gather(matrix: Matrix, pad: Pad, rater: Rater, pairs: Row, out: Array) -> i
 
 @kernel
 def liked_by_neighbours(matrix: Matrix, pad: Pad, rater: Rater, out: Array) -> int:
-    """Write SUGGESTIONs and return their number."""
+    """Write EVIDENCE and return how much."""
     return _gather(matrix, pad, rater, np.zeros(1, PAIRS)[0], out)

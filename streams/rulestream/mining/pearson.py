@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulestream.compiled import Array, Row, i8, inline, kernel, tight
-from rulestream.mining.nearby import CELL, ROW, Notes, Pad, Rater, keep_best, newest, wipe
+from rulestream.mining.nearby import ROW, Notes, Pad, Rater, keep_best, newest, wipe
 from rulestream.mining.ratings import Matrix
 from rulestream.mining.rows import Rows
 
 PAIRS = np.dtype([(name, "f8") for name in ("n", "x", "y", "xx", "yy", "xy")])
 ESTIMATE = np.dtype([("deviation", "f8"), ("weight", "f8")])  # the weight is the sum of similarities
 LONGEST_ROW = 2048
+PAIR = 12  # the work of pairing two ratings
 HALF_TRUST = 1.0  # the sum of similarities at which an estimate has half its full weight of 1
 FILL_IN = 0.3  # the weight of the fill-in
 
@@ -62,7 +63,7 @@ def _compare(ratings: Array, skip: int, across: Rows, pairs: Array, met: Array, 
             break
         if own.explicit and own.other != skip:
             others = across.cells[newest(across, own.other, LONGEST_ROW)]
-            work -= ROW + CELL * len(others)
+            work -= ROW + PAIR * len(others)
             for link in others:
                 if link.explicit:
                     met[count] = link.other

@@ -33,7 +33,7 @@ def _read_around(matrix: Matrix, pad: Pad, count: int, slot: int, serial: int, w
 
 @tight
 def similar_items(matrix: Matrix, pad: Pad, rater: Rater, out: Array) -> int:
-    """Write SUGGESTIONs and return their number. The figures count all of an item's raters."""
+    """Write EVIDENCE and return how much. The figures count all of an item's raters."""
     items, notes, count, whole = matrix.items, pad.items, 0, 0.0
     for back in range(min(len(rater.mine), RATINGS)):
         own, share = rater.mine[len(rater.mine) - 1 - back], 1 / (1 + back / FADE)

@@ -6,6 +6,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from rulestream.compiled import Array
+from rulestream.mining.evidence import EVIDENCE as EVIDENCE
+from rulestream.mining.evidence import MAX_BODY as MAX_BODY
 
 # The occasions for a list.
 ON_CLICK, ON_RATING, ON_CLOSE, ON_REQUEST = range(4)
@@ -33,19 +35,6 @@ QUERY = np.dtype(
     ]
 )
 PACK_QUERY = struct.Struct("=QQQdd9ihB?")
-
-MAX_BODY = 7
-
-EVIDENCE = np.dtype(
-    [
-        ("article", "u8"),
-        ("body", "u8", (MAX_BODY,)),  # keys that the model has names for, then zeros; never users
-        ("query", "i4"),
-        ("strength", "f4"),  # above 0, and about 1 for the best that the source ever finds
-        ("support", "u4"),  # the rule's true figures, for `because`
-        ("confidence", "f4"),
-    ]
-)
 
 
 class Queries(NamedTuple):

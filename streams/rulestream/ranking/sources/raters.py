@@ -7,15 +7,15 @@ from xxhash import xxh3_64_intdigest
 
 from rulestream.compiled import Array
 from rulestream.mining.collaborative import Method
-from rulestream.mining.nearby import SUGGESTION
+from rulestream.mining.observations import RATED
 from rulestream.model.model import Model
 from rulestream.ranking.queries import EVIDENCE, ON_REQUEST, Queries
 from rulestream.settings import Settings
 
-REMEMBERED = 4096  # visitors
+REMEMBERED = 2048  # visitors
 KEEP_SECONDS, KEEP_GROWTH = 300, 1.05  # what was mined is stale after this long, or this many more ratings
 NOTHING = np.zeros(0, EVIDENCE)
-FIELDS = list(SUGGESTION.names or ())
+COLUMNS = ("visitor", "target", "occasion", "now", "ratings", "ratings_end")
 
 
 class Mined(NamedTuple):
@@ -37,35 +37,25 @@ class RatingsSource:
         if not len(queries.ratings):
             return NOTHING
         numbers = np.flatnonzero(queries.asked["ratings"] < queries.asked["ratings_end"])
-        columns = ("visitor", "target", "occasion", "now", "ratings", "ratings_end")
-        found = []
-        for visitor, target, occasion, now, start, end in zip(
-            *(queries.asked[column][numbers].tolist() for column in columns), strict=True
-        ):
-            own = queries.ratings[start:end]
-            mined = self._recall(visitor, own, now) if target or occasion != ON_REQUEST else None
-            if mined is None:
-                mined = self._mine(visitor, own, now, budget_ms)
+        columns = (queries.asked[column][numbers].tolist() for column in COLUMNS)
+        packed, found = queries.ratings.view("u1").data, []
+        for visitor, target, occasion, now, start, end in zip(*columns, strict=True):
+            own = xxh3_64_intdigest(packed[start * RATED.itemsize : end * RATED.itemsize])
+            mined = self._mined.get(visitor) if target or occasion != ON_REQUEST else None
+            if mined is None or mined.ratings != own or self._stale(mined, now):
+                rater = self._ratings.rater(visitor, queries.ratings[start:end], now)
+                suggestions = self._ratings.suggest(self._method, rater, budget_ms)
+                self.misses += self._ratings.missed
+                mined = Mined(own, now, self._ratings.changes, suggestions.tobytes())
                 if not target and occasion != ON_REQUEST:
                     self._remember(visitor, mined)
             found.append(mined.suggestions)
-        suggestions = np.frombuffer(b"".join(found), SUGGESTION)
-        evidence = np.empty(len(suggestions), EVIDENCE)
-        for field in FIELDS:
-            evidence[field] = suggestions[field]
-        evidence["query"] = numbers.repeat([len(one) // SUGGESTION.itemsize for one in found])
+        evidence = np.frombuffer(bytearray().join(found), EVIDENCE)
+        evidence["query"] = numbers.repeat([len(one) // EVIDENCE.itemsize for one in found])
         return evidence
 
-    def _recall(self, visitor: int, own: Array, now: float) -> Mined | None:
-        mined = self._mined.get(visitor)
-        if mined is None or abs(now - mined.time) > KEEP_SECONDS or mined.ratings != _hash(own):
-            return None
-        return mined if self._ratings.changes <= mined.changes * KEEP_GROWTH else None
-
-    def _mine(self, visitor: int, own: Array, now: float, budget_ms: float) -> Mined:
-        found = self._ratings.suggest(self._method, self._ratings.rater(visitor, own, now), budget_ms)
-        self.misses += self._ratings.missed
-        return Mined(_hash(own), now, self._ratings.changes, found.tobytes())
+    def _stale(self, mined: Mined, now: float) -> bool:
+        return abs(now - mined.time) > KEEP_SECONDS or self._ratings.changes > mined.changes * KEEP_GROWTH
 
     def _remember(self, visitor: int, mined: Mined) -> None:
         self.forget(visitor)
@@ -75,7 +65,3 @@ class RatingsSource:
 
     def forget(self, visitor: int) -> None:
         self._mined.pop(visitor, None)
-
-
-def _hash(own: Array) -> int:
-    return xxh3_64_intdigest(own.view("u1").data)
