@@ -85,12 +85,15 @@ class Outbox:
             while not batch.delivered:
                 await self._progress.wait()
 
-    async def run(self) -> None:
+    async def run(self, rest: float = 0) -> None:
+        """With some seconds of `rest` after each request, records that can wait share fewer of them."""
         while True:
             await self._added.wait()
             self._added.clear()
             while self._waiting:
                 await self._send_oldest()
+                if rest and self._bytes < BATCH_BYTES:
+                    await asyncio.sleep(rest)
 
     async def _send_oldest(self) -> None:
         batches = {tp: queue.popleft() for tp, queue in self._waiting.items()}

@@ -33,6 +33,7 @@ from rulestream.stages.engine import Engine
 SAVE_SECONDS = 10  # for the last checkpoint before a rebalance or a stop
 PUBLISH_SECONDS = 10
 WATCH_SECONDS = 2
+BULK_REST = 0.025
 MAX_FAILURES = 5  # in a row, not counting those of reaching Kafka
 
 log = logging.getLogger(__name__)
@@ -125,7 +126,12 @@ class Worker:
         stack.push_async_callback(owned.close_writers)
         await app.faust.start()
         stack.push_async_callback(self._leave)
-        return [sender.urgent.run(), sender.bulk.run(), self._model.follow(feed.handle), self._watch()]
+        return [
+            sender.urgent.run(),
+            sender.bulk.run(BULK_REST),
+            self._model.follow(feed.handle),
+            self._watch(),
+        ]
 
     async def _leave(self) -> None:
         with suppress(TimeoutError):
