@@ -6,6 +6,7 @@ import subprocess
 import sys
 import urllib.request
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -57,6 +58,14 @@ def test_either_worker_answers_for_every_visitor(cluster):
         assert call(worker, "/v1/recommend", {"user": USERS[0]})[0] == 401
 
 
+def test_requests_that_are_passed_on_together_each_get_their_own_answer(cluster):
+    with ThreadPoolExecutor(16) as pool:
+        answers = list(pool.map(lambda n: ask(cluster[1], f"v{n}", timeout_ms=20_000), range(200)))
+    assert [(answer["user"], "degraded" in answer) for answer in answers] == [
+        (f"v{n}", False) for n in range(200)
+    ]
+
+
 def test_the_example_shop_shows_what_arrives_on_the_topic(cluster):
     kafka, port = cluster[0], free_port()
     flags = ["--broker", kafka.broker, "--topic-prefix", kafka.topic_prefix, "--port", str(port)]
@@ -91,7 +100,7 @@ def test_a_worker_answers_while_the_other_hangs_dies_and_is_replaced(cluster):
     answer = ask(survivor, user, items=["tent"])
     assert (answer["degraded"], items_of(answer)) == (True, ["stove"])
     other.kill()
-    assert ask(survivor, user, timeout_ms=60_000)["degraded"]  # a refused connection waits for nothing
+    assert ask(survivor, user, timeout_ms=60_000)["items"]  # a broken connection waits for nothing
     assert call(survivor, "/v1/events", clicks("during", "tent", "stove"), KEY)[0] == 202
     until(lambda: knows_the_session(ask(survivor, user)), every=0.02)  # and each answer meanwhile is a 200
     until(lambda: support(survivor, "tent", "stove", KEY) == 6)

@@ -1,29 +1,28 @@
 """The data routes."""
 
+import asyncio
 import time
 
-import msgspec
 from aiohttp import web
 
-from rulestream.events import BadEventError, EventDecoder, record_key
+from rulestream.events import BadEventError, Event, EventDecoder, record_key
 from rulestream.runtime.kafka.settings import ClusterError
 from rulestream.runtime.metrics import BUCKETS
 from rulestream.runtime.store import StoreError
 from rulestream_service.web.access import Access
-from rulestream_service.web.asking import FORWARDED, Asker, Node
+from rulestream_service.web.asking import Asker, Node
+from rulestream_service.web.peers import MOST_AT_ONCE, PEER_PATH, Peers, join_list, split_list
 from rulestream_service.web.replies import Accepted, ApiError, Refused, Stats, reply
 from rulestream_service.web.settings import ApiSettings
 
 MAX_REFUSALS = 20  # named in one reply
-
-_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 def _entries(body: bytes) -> list[bytes]:
     if not body.lstrip().startswith(b"["):
         return [body]
     try:
-        return [bytes(entry) for entry in _split(body)]
+        return [bytes(entry) for entry in split_list(body)]
     except (ValueError, RecursionError) as error:
         raise BadEventError("not_json", str(error)[:300]) from None
 
@@ -32,7 +31,8 @@ class Api:
     def __init__(self, node: Node, settings: ApiSettings) -> None:
         self._node, self._access = node, Access(settings)
         self._decode = EventDecoder(node.engine.settings).decode
-        self.asker = Asker(node, settings.any_key)
+        self.peers = Peers(settings)
+        self._asker = Asker(node, self.peers)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -40,6 +40,7 @@ class Api:
             web.post("/v1/recommend", self.recommend),
             web.get("/v1/related", self.related),
             web.get("/v1/stats", self.stats),
+            web.post(PEER_PATH, self.recommend_for_peer),
         ]
 
     def _admit(self, request: web.Request, writes: bool = False) -> None:
@@ -70,12 +71,22 @@ class Api:
             raise ApiError(503, "unavailable", str(error)) from None
         return reply(Accepted(len(records)), 202)
 
+    def _request(self, raw: bytes) -> Event:
+        if (event := self._decode(raw, "request")).type != "request":
+            raise BadEventError("bad_value", f"this route takes a request; post a {event.type} to /v1/events")
+        return event
+
     async def recommend(self, request: web.Request) -> web.Response:
         self._admit(request)
-        event = self._decode(raw := await request.read() or b"{}", "request")
-        if event.type != "request":
-            raise BadEventError("bad_value", f"this route takes a request; post a {event.type} to /v1/events")
-        return reply(await self.asker.ask(event, raw, FORWARDED in request.headers))
+        raw = await request.read() or b"{}"
+        return reply(await self._asker.ask(self._request(raw), raw))
+
+    async def recommend_for_peer(self, request: web.Request) -> web.Response:
+        self._admit(request)
+        if len(entries := _entries(await request.read())) > MOST_AT_ONCE:
+            raise BadEventError("too_large", f"this route takes {MOST_AT_ONCE} requests at most")
+        events = [self._request(raw) for raw in entries]
+        return reply(join_list(await asyncio.gather(*map(self._asker.answer_here, events))))
 
     async def related(self, request: web.Request) -> web.Response:
         self._admit(request)

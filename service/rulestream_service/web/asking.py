@@ -3,18 +3,15 @@
 import asyncio
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Protocol
-
-import aiohttp
 
 from rulestream.events import Event
 from rulestream.runtime.metrics import Metrics
 from rulestream.stages.engine import Engine
 from rulestream.stages.stage import Output
+from rulestream_service.web.peers import Peers
 
 TIMEOUT_MS = 30.0
-FORWARDED = "Rulestream-Forwarded"  # a request with this header is not passed on again
 
 
 class Node(Protocol):
@@ -36,46 +33,24 @@ class Node(Protocol):
 
 
 class Asker:
-    def __init__(self, node: Node, key: str | None) -> None:
-        self._node = node
+    def __init__(self, node: Node, peers: Peers) -> None:
+        self._node, self._peers = node, peers
         self._waiting: list[tuple[Event, asyncio.Future[bytes]]] = []
-        headers = {FORWARDED: "1", "Content-Type": "application/json"}
-        self._peers = aiohttp.ClientSession(
-            headers=headers | ({"Authorization": f"Bearer {key}"} if key else {}),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(),  # each request sets its own
-        )
 
-    async def close(self) -> None:
-        await self._peers.close()
-
-    async def ask(self, request: Event, raw: bytes, forwarded: bool) -> bytes:
-        node = self._node
+    async def ask(self, request: Event, raw: bytes) -> bytes:
+        node, answer = self._node, None
         partition = node.engine.route.partition_of(request)
         if partition is None or partition in node.engine.visits:
             outcome = "own"
         else:
-            owner = None if forwarded else node.owner_url(partition)
             timeout_ms = TIMEOUT_MS if request.timeout_ms is None else request.timeout_ms
-            if owner and timeout_ms and (answer := await self._forward(owner, raw, timeout_ms)):
-                node.metrics.tally["http_requests", "forwarded"] += 1
-                return answer
-            outcome = "degraded"
+            if timeout_ms and (owner := node.owner_url(partition)):
+                answer = await self._peers.ask(owner, raw, timeout_ms / 1000)
+            outcome = "forwarded" if answer else "degraded"
         node.metrics.tally["http_requests", outcome] += 1
-        return await self._enqueue(request)
+        return answer or await self.answer_here(request)
 
-    async def _forward(self, owner: str, raw: bytes, timeout_ms: float) -> bytes | None:
-        url = f"{owner.rstrip('/')}/v1/recommend"
-        with suppress(aiohttp.ClientError, OSError):
-            async with (
-                asyncio.timeout(timeout_ms / 1000),
-                self._peers.post(url, data=raw, allow_redirects=False) as response,
-            ):
-                if response.status == 200:
-                    return await response.read()
-        return None
-
-    def _enqueue(self, request: Event) -> asyncio.Future[bytes]:
+    def answer_here(self, request: Event) -> asyncio.Future[bytes]:
         """Requests that arrive in one turn of the loop are ranked together."""
         loop = asyncio.get_running_loop()
         if not self._waiting:

@@ -80,7 +80,7 @@ def application(node: Node, settings: ApiSettings) -> web.Application:
     app.add_routes(
         _public(path, msgspec.json.encode(d), "application/json") for path, d in documents().items()
     )
-    app.on_cleanup.append(lambda _: api.asker.close())
+    app.on_cleanup.append(lambda _: api.peers.close())
     return app
 
 
