@@ -9,6 +9,8 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numba
 import numpy as np
 import numpy.typing as npt
+from llvmlite import ir
+from numba.core import cgutils
 from xxhash import xxh3_64_intdigest
 
 Array: TypeAlias = npt.NDArray[Any]
@@ -57,3 +59,17 @@ def tight(function: F) -> F:
 def inline(function: F) -> F:
     """Like `tight`, for a small helper that should vanish into its callers."""
     return _compiler(_nrt=False, fastmath=REORDER, forceinline=True)(function)
+
+
+@numba.extending.intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_typing: Any, array: Any, index: Any) -> Any:
+    """In a kernel, `prefetch(array, index)` starts an element on its way into the cache."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        element = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        read_keep_data = [cgutils.int32_t(hint) for hint in (0, 3, 1)]
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(element, cgutils.voidptr_t), *read_keep_data])
+
+    return numba.void(array, numba.int64), emit

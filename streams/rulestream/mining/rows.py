@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, i8, inline, tight, u8
+from rulestream.compiled import Array, i8, inline, prefetch, tight, u8
 
 PLACE = [("key", "u8"), ("start", "i8"), ("size", "i4"), ("room", "i4")]
 BUCKET = np.dtype([("key", "u8"), ("slot", "i8")])
@@ -60,6 +60,24 @@ def find(rows: Rows, key: Any) -> Any:
     """Return the key's slot, or -1."""
     bucket = rows.buckets[_bucket(rows.buckets, key)]
     return bucket.slot if bucket.key != 0 else -1
+
+
+@inline
+def foresee(rows: Rows, key: Any, depth: int) -> None:
+    """Fetch ahead a row's bucket, header or first cells (depth 0, 1 or 2).
+
+    Doing each depth for many keys before the next makes their waits for memory overlap.
+    """
+    if depth == 0:
+        prefetch(rows.buckets, _home(rows.buckets, key))
+        return
+    slot = rows.buckets[_home(rows.buckets, key)].slot  # nearly always the key's own, and never out of range
+    if depth == 1:
+        prefetch(rows.headers, slot)
+        prefetch(rows.headers, slot + 1)
+    else:
+        for n in range(0, min(rows.headers[slot].size, 16), 2):
+            prefetch(rows.cells, rows.headers[slot].start + n)
 
 
 @inline

@@ -10,7 +10,7 @@ import numpy as np
 
 from rulestream.compiled import Array, Row, inline, tight, u8
 from rulestream.mining.observations import UNIT
-from rulestream.mining.rows import Rows, find, fits, header_type, insert, resize, room_for
+from rulestream.mining.rows import Rows, find, fits, foresee, header_type, insert, resize, room_for
 
 MAX_RULES = 128  # the best heads of a row, which the model gets
 FADE_EVERY, RECENT_SUPPORT = 32, 128  # `recent` loses a quarter each time the body gains so much support
@@ -158,6 +158,8 @@ def add(
     waking = 0
     for n in range(len(observed)):
         seen = observed[n]
+        for depth in range(3):
+            foresee(rows, observed[min(n + 12 - 4 * depth, len(observed) - 1)].article, depth)
         slot = find(rows, seen.article)
         if slot < 0:
             if rows.tally[0].rows >= limits.articles or not fits(rows, 1, 1):

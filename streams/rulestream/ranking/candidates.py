@@ -6,7 +6,7 @@ import numpy as np
 
 from rulestream.compiled import Array, Row, f4, inline, tight, u8
 from rulestream.mining.observations import UNIT
-from rulestream.mining.rows import find
+from rulestream.mining.rows import find, foresee
 from rulestream.mining.support import MAX_RULES, RECENT_SUPPORT, TICK, support_of, ticks_since
 from rulestream.ranking.queries import ON_RATING, Queries
 from rulestream.ranking.select import offer
@@ -223,6 +223,9 @@ def _second_hop(view: View, pool: Pool) -> None:
             seeds = offer(pool.values, pool.ids, seeds, HOP_SEEDS, pool.worth[at], at)
     for n in range(seeds):
         total += pool.values[n]
+    for depth in range(3):
+        for n in range(seeds):
+            foresee(view.articles, pool.found[pool.ids[n]].key, depth)
     for n in range(seeds):
         _spread(view, pool, pool.found[pool.ids[n]].key, pool.values[n] / total, BY_HOP)
 

@@ -1,7 +1,7 @@
 """What a query may not be shown, and filling a short list with what it may."""
 
 from rulestream.compiled import Array, Row, inline, tight, u8
-from rulestream.mining.rows import find
+from rulestream.mining.rows import find, foresee
 from rulestream.model.catalogue import on_offer
 from rulestream.model.trending import trend_of
 from rulestream.ranking import picks
@@ -61,6 +61,9 @@ def shortlist(view: View, queries: Queries, query: Row, pool: Pool, short: Short
     while True:
         # Looking an article up is slow, so that is done after the cut, which is made again if many fail.
         count, size = cut(pool.worth, pool.size[0], most, short.tally, short.places), 0
+        for depth in range(2):
+            for n in range(count):
+                foresee(view.articles, pool.found[short.places[n]].key, depth)
         for n in range(count):
             at = short.places[n]
             short.places[size], short.slots[size] = at, _slot_if_offered(view, pool.found[at].key, query.time)

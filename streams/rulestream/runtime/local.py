@@ -46,8 +46,8 @@ class LocalRuntime:
         while some := list(islice(records, LARGEST_BATCH)):
             out = Output()
             accepted = self.engine.route.accept(source, some, None, math.inf, out)
-            for _, _, routed in accepted:
-                routed.arrival = self._clock = max(self._clock, routed.time)
+            for one in accepted:
+                one.routed.arrival = self._clock = max(self._clock, one.routed.time)
             for batch in self._batches(accepted):
                 self._run(batch, out)
             yield out

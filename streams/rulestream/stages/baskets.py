@@ -24,7 +24,7 @@ class Baskets:
         items = list(dict.fromkeys(taught))[-LONGEST:]
         if len(items) < 2:
             return
-        serial = xxh3_64_intdigest(repr((visitor, session.name, session.number)).encode())
+        serial = xxh3_64_intdigest(struct.pack("<QQ", visitor, session.number))
         key, value = (
             stored_key(BASKET, visitor) + serial.to_bytes(8, "little"),
             struct.pack(f"<{len(items)}Q", *items),

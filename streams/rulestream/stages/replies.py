@@ -33,21 +33,17 @@ class Replies:
     def __init__(self, recommender: Recommender) -> None:
         self._recommender, self._settings = recommender, recommender.settings
         self._usual = Wishes(self._settings.top, self._settings.include_seen)
-        self._batch = Batch()
+        self.batch = Batch()
         self._due: list[tuple[int, Routed, int, Context, Wishes]] = []
-
-    @property
-    def full(self) -> bool:
-        return self._batch.heavy
 
     def lesson(self, context: Context, occasion: int, target: int, include_seen: bool) -> None:
         """Teach the ranker that a visitor who was known by this went on to the target."""
-        self._batch.add(context, occasion, Wishes(0, include_seen), target=target)
+        self.batch.add(context, occasion, Wishes(0, include_seen), target=target)
 
     def answer(self, routed: Routed, seq: int, context: Context, chosen: int = 0) -> None:
         event = routed.event
         wishes = self._wishes(event)
-        number = self._batch.add(
+        number = self.batch.add(
             context, OCCASIONS.get(event.type or "", ON_REQUEST), wishes, chosen, 0, routed.time
         )
         self._due.append((number, routed, seq, context, wishes))
@@ -69,15 +65,15 @@ class Replies:
         )
 
     def flush(self, out: Output, degraded: bool = False) -> None:
-        if not self._batch.size:
+        if not self.batch.size:
             return
-        batch, due, self._batch, self._due = self._batch, self._due, Batch(), []
+        batch, due, self.batch, self._due = self.batch, self._due, Batch(), []
         lists = self._recommender.run(batch, out.tally)
         for number, routed, seq, context, wishes in due:
             event, items = routed.event, lists[number]
             if event.candidates or event.predict:
                 items = self._complete(items, event, context, wishes)
-            time = EPOCH + timedelta(0, max(routed.time, EARLIEST))
+            time = EPOCH + timedelta(0, routed.time if routed.time > EARLIEST else EARLIEST)
             answer = Envelope(
                 event.user,
                 event.id,

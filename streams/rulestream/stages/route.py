@@ -1,7 +1,6 @@
 """Route: check each event, and pack the good ones for the partition that owns their visitor or item."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 import msgspec
 
@@ -14,7 +13,7 @@ from rulestream.stages.stage import ORIGIN_HEADER, Incoming, Output, Rejection
 PACKET_EVENTS = 128
 
 
-class Accepted(NamedTuple):
+class Accepted(msgspec.Struct, gc=False):
     source: str
     size: int
     routed: Routed
@@ -99,7 +98,8 @@ class Route:
 
     def dispatch(self, accepted: Iterable[Accepted], out: Output) -> None:
         packers: dict[int, _Packer] = {}
-        for source, size, routed in accepted:
+        for one in accepted:
+            routed = one.routed
             if routed.event.type == "item":
                 partition = key_of(routed.event.item or "") % self._partitions
                 lane, records = ~partition, out.count
@@ -108,7 +108,7 @@ class Route:
                 records = out.visit
             if lane not in packers:
                 packers[lane] = _Packer(partition, records)
-            packers[lane].add(source, size, routed)
+            packers[lane].add(one.source, one.size, routed)
         for packer in packers.values():
             packer.close()
 

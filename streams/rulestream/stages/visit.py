@@ -75,7 +75,7 @@ class Visit:
             self._logins.claimed(message)
         else:
             self._release(self._logins.handed(message), 0.0, out)
-        if self._observer.full or self._replies.full:
+        if self._observer.full or self._replies.batch.heavy:
             self._observer.flush(out)
             self._replies.flush(out)
 
