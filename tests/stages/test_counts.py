@@ -109,17 +109,15 @@ def test_what_may_not_be_learned_from_is_in_no_count():
 
 
 def test_a_row_keeps_its_strong_heads_and_admits_a_newcomer():
-    site = Site(max_heads=4)
+    site = Site(max_heads=16, sources=())
     site.visits(["a", "strong"], 30)
-    for n in range(20):
+    for n in range(60):
         site.visits(["a", f"noise {n}"])
-    for n in range(20, 26):
-        site.visits(["a", "newcomer"])
-        site.visits(["a", f"noise {n}"])
+        site.visits(["a", "newcomer"], n >= 50)
     heads = {key[1]: row["together"] for key, row in site.counts().items() if key[0] == "a" and len(key) == 2}
-    assert len(heads) == 4
+    assert len(heads) == 16
     assert heads["strong"] == 30
-    assert heads["newcomer"] >= 5
+    assert heads["newcomer"] >= 9
 
 
 def test_a_row_halves_at_its_cap():

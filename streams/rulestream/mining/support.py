@@ -107,7 +107,7 @@ def _halve(rows: Rows, article: Row) -> None:
 
 @inline
 def _weakest(cells: Array, article: Row) -> int:
-    """Recent strength weighs as much as all the rest, or newcomers would only ever replace each other."""
+    """Recent strength weighs about as much as the average over the row's whole life."""
     weakest, least = article.start, 1 << 62
     for n in range(article.start, article.start + article.size):
         recent = 8 * int(cells[n].recent) * (support_of(article) + 4 * RECENT_SUPPORT)
@@ -126,13 +126,15 @@ def _add_pair(rows: Rows, slot: int, seen: Row, most: int) -> None:
     if at == end:
         if seen.together <= 0 and seen.liked <= 0:
             return  # it amends a rule that has been pushed out
+        start = 0
         if article.size < most:
             resize(rows, slot, article.size + 1)
             at = article.start + article.size - 1
         else:
             at = _weakest(cells, article)
+            start = cells[at].recent // 2  # or newcomers could only ever replace each other
         rule = cells[at]
-        rule.head, rule.latest, rule.recent = seen.head, seen.time // TICK, 0
+        rule.head, rule.latest, rule.recent = seen.head, seen.time // TICK, start
         rule.together = rule.follows = rule.liked = rule.forward = rule.backward = 0
     rule = cells[at]
     rule.together, rule.follows = _plus(rule.together, seen.together), _plus(rule.follows, seen.follows)

@@ -54,6 +54,10 @@ def test_no_other_source_tells_the_new_films_apart():
     assert items(site.ask("old", candidates=["new comedy", "new horror"]))[0] == "new horror"
 
 
+def test_a_stranger_still_gets_what_is_trending():
+    assert {entry["because"]["source"] for entry in cinema().ask("stranger")["items"]} == {"trending"}
+
+
 def test_likes_alone_are_enough():
     site = cinema(dislike=None)
     assert {"new comedy", "new horror"} & set(classified(site.ask("old", top=14))) == {"new horror"}
@@ -109,6 +113,7 @@ def test_attributes_may_be_any_json():
         site.send("profile", user=f"u{n}", attributes={"odd": odd[n % 9]})
     for n in range(100):
         site.rate(f"u{n % 26}", f"i{n % 24}", 5 if n % 2 else 1)
+    site.send("profile", user="new", attributes={})
     assert classified(site.ask("new", top=27))["i25"]["if"] == ["size.width>0.5"]
     conditions = site.runtime.engine.model.classifier.fitted.conditions
     assert "user.age" not in {condition.attribute for condition in conditions}

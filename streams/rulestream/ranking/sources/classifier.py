@@ -50,7 +50,11 @@ class ClassifierSource:
         self._shelf.catch_up()
         known: dict[tuple[Kind, int, int], bytes] = {}
         parts = []
-        for visitor, start, end in queries.asked[["visitor", "allowed", "allowed_end"]].tolist():
+        columns = queries.asked[["visitor", "ratings", "ratings_end", "allowed", "allowed_end"]]
+        for visitor, ratings, ratings_end, start, end in columns.tolist():
+            if ratings == ratings_end and visitor not in self._model.profiles:
+                parts.append(b"")  # it knows nothing of them, and a stranger is owed what is trending
+                continue
             if (wish := (classifier.kind_of_visitor(visitor), start, end)) not in known:
                 known[wish] = self._offers(
                     self._shelf, wish[0], None if start < 0 else queries.keys[start:end]
