@@ -57,7 +57,10 @@ def main():
     clicks, ratings = traffic.clicks(given.data, given.clicks), traffic.ratings(given.data, given.ratings)
     with any_broker() as broker:
         lists, p99 = through_kafka(broker, clicks + ratings, given.rate)
-    print(f"All {len(clicks):,} clicks and {len(ratings):,} ratings were answered, 99% within {p99:g} s.\n")
+    print(
+        f"All {len(clicks):,} clicks and {len(ratings):,} ratings were answered, 99% within {p99:g} s.\n",
+        flush=True,
+    )
     rows = [["`replay`", hit_rate(clicks, replayed(clicks))]]
     rows.append([f"Two workers, {given.rate:,} events a second", hit_rate(clicks, lists)])
     rig.print_table(["Runtime", f"Hit rate at {TOP}, learning from nothing"], rows)

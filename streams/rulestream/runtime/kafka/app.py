@@ -14,6 +14,7 @@ from rulestream.runtime.kafka.settings import KafkaSettings, WorkerSettings
 from rulestream.runtime.kafka.topics import INPUTS, STAGES
 
 TURN_SECONDS = 0.002  # an agent lets the others run this often
+ROUNDS_YIELDED = 8  # of the event loop; a request to Kafka or the API takes about this many
 REBALANCE_SECONDS = 30
 
 
@@ -31,7 +32,8 @@ async def work_through(stream: faust.StreamT[Work]) -> None:
             turn_ends = time.monotonic() + TURN_SECONDS
             while not done.cancelled() and next(steps, done) is not done:
                 if time.monotonic() > turn_ends:
-                    await asyncio.sleep(0)
+                    for _ in range(ROUNDS_YIELDED):
+                        await asyncio.sleep(0)
                     turn_ends = time.monotonic() + TURN_SECONDS
         except Exception as error:
             done.set_exception(error)

@@ -14,13 +14,18 @@ from rulestream.runtime.kafka.settings import ClusterError, KafkaSettings
 from rulestream.runtime.kafka.topics import admin_client, partition_counts
 
 OURS = b"\x00"  # rows whose key starts so belong to the runtime, not to the stage
+TRANSACTION_MS = 600_000  # an overloaded worker is slow to write, and a successor need not wait this out
 
 
 class ChangelogWriter:
     """The one writer of a partition's changelogs: `fence` makes Kafka refuse every earlier one."""
 
     def __init__(self, kafka: KafkaSettings, partition: int) -> None:
-        self._producer = new_producer(kafka, transactional_id=kafka.topic(f"checkpoint-{partition}"))
+        self._producer = new_producer(
+            kafka,
+            transactional_id=kafka.topic(f"checkpoint-{partition}"),
+            transaction_timeout_ms=TRANSACTION_MS,
+        )
 
     async def fence(self) -> None:
         await self._producer.start()
