@@ -65,6 +65,11 @@ def main():
     others = {
         "requests": [{"type": "request", **one} for one in about],
         "session closes": [{"type": "session_close", **one} for one in about],
+        "clicks, all from one bot": [click | {"user": "bot"} for click in clicks[-OTHERS:]],
+        "clicks, every other on one article": [
+            click | {"user": f"again {click['user']}"} | ({"item": "hot"} if n % 2 else {})
+            for n, click in enumerate(clicks[-OTHERS:])
+        ],
         "ratings": traffic.ratings(data, OTHERS),
     }
     with any_broker() as broker:

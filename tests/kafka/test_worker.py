@@ -1,14 +1,18 @@
 """One worker serves all the tests here, so each uses visitors and items of its own."""
 
+import asyncio
 import json
 import subprocess
 import uuid
 from itertools import count
 
 import pytest
+from aiokafka import TopicPartition
 from confluent_kafka import Producer
 
-from rulestream.runtime.kafka.changelog import read_table
+from rulestream.formats import key_of, stored_key
+from rulestream.model.records import ARTICLE
+from rulestream.runtime.kafka.changelog import read_compacted, read_table
 from rulestream.runtime.kafka.settings import KafkaSettings
 from rulestream.stages.count_lines import count_lines
 from tests.broker import free_port
@@ -55,6 +59,17 @@ def test_an_articles_rules_reach_the_related_topic(kafka, worker):
     with Tail(kafka, "related") as related:
         lists = lambda: [json.loads(m.value()) for m in related.poll() if m.key() == b"kettle"]  # noqa: E731
         assert until(lambda: [one for one in lists() if items(one)[:1] == ["mug"]])[0]["item"] == "kettle"
+
+
+def test_the_owner_writes_again_what_a_former_owner_wrote_last(kafka, worker):
+    key = stored_key(ARTICLE, key_of("rope"))
+    tp = TopicPartition(kafka.topic("model"), key_of("rope") % kafka.partitions)
+    produce(kafka, [click("gus", "rope")])
+    until(lambda: key in asyncio.run(read_compacted(kafka, tp)))
+    former_owner = Producer({"bootstrap.servers": kafka.broker})
+    former_owner.produce(tp.topic, b"stale", key, tp.partition, headers={"epoch": b""})
+    assert not former_owner.flush(60)
+    until(lambda: asyncio.run(read_compacted(kafka, tp))[key].endswith(b'"rope"'))
 
 
 @pytest.mark.parametrize("codec", ["gzip", "snappy", "lz4", "zstd"])
