@@ -10,10 +10,11 @@ from rulestream.mining.support import TREND_SPANS, support_of
 from rulestream.ranking.candidates import RECENT_CLICKS, Pool, in_session, place_of
 from rulestream.ranking.queries import Queries
 from rulestream.ranking.select import log2
+from rulestream.ranking.sources import METHODS as METHOD_SOURCES
 from rulestream.ranking.view import View
 
 WIDTH = 256  # the most candidates that reach the ranker
-METHOD_COUNT = 5
+METHOD_COUNT = len(METHOD_SOURCES)
 
 (
     # Sums of confidences, which the ranker sees on a log scale.
