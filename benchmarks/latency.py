@@ -34,9 +34,11 @@ def play(kafka, tail, schedule):
         while due and due[-1][0] <= now:
             _, key, value = due.pop()
             producer.produce(topic, value, key)
+        producer.poll(0)
         messages = tail.poll(0.001)
         now = time.monotonic() - began
         heard += [(now, message.value()) for message in messages]
+    producer.flush()
     return {msgspec.json.decode(answer, type=Heard).event: (at, answer) for at, answer in heard}
 
 
