@@ -9,7 +9,7 @@ import msgspec
 from benchmarks.kafka import rig, traffic
 from rulestream.runtime.kafka.topics import ensure_topics
 from tests.broker import any_broker
-from tests.workers import Tail
+from tests.workers import Tail, until
 
 WARM, CLICKS, OTHERS, PLAIN, PACE = 100_000, 100_000, 15_000, 10_000, 5000
 LEAD_IN = 1000  # untimed clicks, during which the plain agent finishes writing out its history
@@ -79,7 +79,10 @@ def main():
                 rig.drive(kafka, [worker], [click | {"respond": False} for click in clicks[:WARM]])
                 results[name] = measure(kafka, worker, clicks[WARM:], rate)
                 for kind, events in others.items() if rate is None else ():
-                    results[kind] = measure(kafka, worker.start().wait_ready(), events)
+                    worker.start()
+                    until(lambda w=worker: w.is_ready() and w.metrics()["table_rows/partitions"])
+                    rig.drive(kafka, [worker], [])  # it first re-mines what was pending at the checkpoints
+                    results[kind] = measure(kafka, worker, events)
     rig.print_table(
         [
             "Events",
