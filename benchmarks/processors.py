@@ -25,7 +25,7 @@ def events_a_cpu_second(events):
     runtime, began = LocalRuntime(Settings()), time.process_time()
     for start in range(0, len(events), BATCH):
         batch = events[start : start + BATCH]
-        runtime.feed(map(msgspec.json.encode, batch), batch[-1]["time"])
+        runtime.feed(map(msgspec.json.encode, batch), float(batch[-1]["time"]))
     return len(events) / (time.process_time() - began)
 
 

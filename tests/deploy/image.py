@@ -15,7 +15,7 @@ from tests.deploy.tools import run, tool
 from tests.workers import Worker
 
 SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/sys", sys.base_prefix]
-OWN = ("opt", "src", "data", "tmp")  # the folders in which a stage may differ from its base
+OWN = ("python", "opt", "src", "data", "tmp")  # the folders in which a stage differs from this system
 NETWORK = ("PIP_", "SSL_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")  # what pip needs to reach its index
 
 
@@ -25,7 +25,7 @@ class Stage:
     def __init__(self, root, context, earlier):
         self.root, self._context, self._earlier = root, context, earlier
         self.env, self.workdir, self.user = {"PATH": "/python:/usr/bin:/bin"}, "/", "0:0"
-        for name in (*OWN, "python"):
+        for name in OWN:
             (root / name).mkdir(parents=True)
         (root / "python/python").symlink_to(Path(sys.executable).resolve())
 
@@ -36,7 +36,8 @@ class Stage:
         command += ["--unshare-pid", "--as-pid-1", "--die-with-parent", "--proc", "/proc", "--dev", "/dev"]
         for path in SYSTEM:
             command += ["--ro-bind-try", path, path]
-        command += ["--ro-bind", self.root / "python", "/python", "--ro-bind", self.root / "opt", "/opt"]
+        for name in OWN:
+            command += ["--ro-bind", self.root / name, f"/{name}"]
         for path, folder in writable.items():
             command += ["--bind", folder, path]
         command += ["--remount-ro", "/", "--remount-ro", "/dev", "--chdir", self.workdir, "--clearenv"]
