@@ -69,9 +69,9 @@ spec:
           lifecycle:
             preStop:
               sleep: {seconds: 5} # until the Service has stopped sending requests here
-          resources:
+          resources: # see "Sizing" in docs/deploying.md
             requests: {cpu: "1", memory: 2Gi}
-            limits: {cpu: "2", memory: 2Gi}
+            limits: {cpu: "2", memory: 8Gi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
