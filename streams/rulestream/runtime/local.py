@@ -145,21 +145,23 @@ def apply_changes(table: dict[bytes, bytes], changes: Iterable[Record]) -> None:
 
 
 def warm_up() -> None:
-    """Compile or load every kernel, by running a little of everything."""
+    """Compile or load every kernel, by running a little of everything: enough that each table must grow."""
     events: list[dict[str, object]] = []
-    for user in "abcdef":
-        events.append({"type": "item", "item": user, "attributes": {"kind": user < "d"}})
-        events.append({"type": "profile", "user": user, "attributes": {"kind": user < "d"}})
-        events += [{"type": "click", "user": user, "item": item} for item in "abc"]
+    for n in range(24):
+        user, items = str(n), [str((n + step) % 20) for step in range(5)]
+        events.append({"type": "item", "item": user, "attributes": {"kind": n < 10, "price": n}})
+        events.append({"type": "profile", "user": user, "attributes": {"kind": n < 10}})
+        events += [{"type": "click", "user": user, "item": item} for item in items]
         events += [
-            {"type": "rating", "user": user, "item": item, "rating": 1 + 4 * (item < "d")} for item in "abcde"
+            {"type": "rating", "user": user, "item": item, "rating": 1 + 4 * (int(item) < 10)}
+            for item in items
         ]
         events.append({"type": "session_close", "user": user})
     events += [
-        {"type": "request", "user": "a", "include_seen": True, "predict": True},
-        {"type": "forget", "user": "a"},
+        {"type": "request", "user": "0", "include_seen": True, "predict": True},
+        {"type": "forget", "user": "0"},
     ]
-    runtime = LocalRuntime(Settings(max_articles=5, recent_sessions=3))
+    runtime = LocalRuntime(Settings(max_articles=18, recent_sessions=20))
     runtime.feed(map(msgspec.json.encode, events))
-    runtime.engine.related("a", 0.0)
+    runtime.engine.related("0", 0.0)
     deque(runtime.rows("count"), 0)
