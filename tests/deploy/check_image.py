@@ -31,13 +31,14 @@ def compose_config():
     return msgspec.json.decode(run(*command, cwd=files.ROOT, env={"PATH": os.environ["PATH"]}))
 
 
-def kernel_folders(container, verb):
-    return set(re.findall(rf"\[cache\] data {verb} '/tmp/([^/]+)", container.log.read_text()))
+def kernel_folders(container):
+    return set(re.findall(r"\[cache\] data loaded from '/tmp/([^/]+)", container.log.read_text()))
 
 
 def assert_started_warm(container):
-    assert kernel_folders(container, "loaded from")
-    assert "[cache] data saved" not in container.log.read_text()
+    assert kernel_folders(container)
+    compiled = re.findall(r"\[cache\] data saved to '.*/(.*)'", container.log.read_text())
+    assert not compiled, "warm_up() in runtime/local.py must reach these kernels"
 
 
 def test_hadolint_finds_nothing():
@@ -106,4 +107,4 @@ def test_the_services_of_compose_start_warm_on_new_and_old_processors(image, kaf
         assert [one.stop() for one in (traffic, new, old)] == [0, 0, 0]
     assert_started_warm(new)
     assert_started_warm(old)
-    assert kernel_folders(old, "loaded from") == {"kernels-generic"}
+    assert kernel_folders(old) == {"kernels-generic"}
