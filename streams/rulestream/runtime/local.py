@@ -10,6 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from rulestream.formats import Record
+from rulestream.mining.rows import reserve
 from rulestream.settings import Settings
 from rulestream.stages.engine import Engine
 from rulestream.stages.route import Accepted
@@ -164,4 +165,5 @@ def warm_up() -> None:
     runtime = LocalRuntime(Settings(max_articles=18, recent_sessions=20))
     runtime.feed(map(msgspec.json.encode, events))
     runtime.engine.related("0", 0.0)
+    reserve(runtime.engine.model.catalogue.rows, 0, 1000)  # as a large batch of listings would
     deque(runtime.rows("count"), 0)
