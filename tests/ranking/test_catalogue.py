@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from rulestream.stages.stage import Output
+from rulestream.stages.stage import MAX_RECORD_BYTES, Output
 from tests.site import START, Site, items
 
 
@@ -113,3 +113,36 @@ def test_the_related_topic_follows_availability(films):
     films.send("item", item="b", available=True, expires=films.now + 12)
     assert related() == ["b", "c"]
     assert related() == ["c"]
+
+
+def test_a_resent_item_event_does_not_undo_a_later_one():
+    site = Site()
+    site.send("item", item="a", available=True, id="restocked")
+    site.send("item", item="a", available=False, id="sold out")
+    site.send("item", item="a", available=True, id="restocked")
+    assert items(site.ask()) == []
+
+
+def test_where_follows_a_change_from_a_number_to_a_boolean():
+    site = Site()
+    site.send("item", item="a", attributes={"sale": 1})
+    assert items(site.ask(where={"sale": True})) == []
+    site.send("item", item="a", attributes={"sale": True})
+    assert items(site.ask(where={"sale": True})) == ["a"]
+
+
+def test_a_clock_years_ahead_cannot_keep_an_item_on_sale():
+    site = Site()
+    site.send("item", item="a", available=True, time="2055-01-01")
+    site.send("item", item="a", available=False)
+    assert items(site.ask()) == []
+
+
+def test_unknown_candidates_cannot_make_an_answer_too_large_for_a_record():
+    site, page, heads = Site(), "\1" * 1024, [str(n) for n in range(128)]
+    for head in heads:
+        site.visits([page, head], respond=False)
+    strangers = [f"{n:\1>1024}" for n in range(40)]
+    request = {"type": "request", "items": [page], "candidates": heads + strangers, "top": 200}
+    [(_, answer)] = site.runtime.feed([json.dumps(request).encode()], site.now).answers
+    assert MAX_RECORD_BYTES / 2 < len(answer) <= MAX_RECORD_BYTES

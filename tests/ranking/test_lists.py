@@ -242,3 +242,13 @@ def test_a_brand_new_article_gets_a_chance():
     shown = [entry for entry in last if entry["item"] == "novelty"]
     assert 3 <= len(shown) <= 30
     assert shown[0]["because"]["source"] == "new"
+
+
+def test_an_old_event_does_not_bring_back_old_trends_for_others():
+    site = Site(partitions=1)
+    site.visits(["old hit"], times=20)
+    site.wait(30 * 86_400)
+    site.visits(["new hit"], times=5)
+    site.feed(*[{"type": "profile", "user": "filler", "attributes": {"a": 1}}] * 400)  # so that batches form
+    *_, answer = site.feed({"type": "request", "time": 0}, {"type": "request", "top": 1})
+    assert items(answer) == ["new hit"]

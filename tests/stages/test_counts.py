@@ -155,3 +155,11 @@ def test_idle_visitors_expire_by_the_logs_clock():
     site.wait(2 * 86_400)
     site.click("new", "a")
     assert site.runtime.engine.visits[0].sizes()["visitors"] == 1
+
+
+def test_rows_that_come_and_go_between_checkpoints_leave_nothing_to_remember():
+    site = Site(partitions=1, max_visitors=2, max_articles=4, recent_sessions=2)
+    for n in range(30):
+        site.visits([f"a{n}", f"b{n}"])
+    changes = site.runtime.changes(0, "visit") + site.runtime.changes(0, "count")
+    assert [key for key, value in changes if value is None] == []

@@ -46,3 +46,28 @@ def test_a_forgotten_user_does_not_return_through_older_events_but_may_start_aga
     assert sorted(items(site.ask("private person"))) == list("abcd")
     site.click("private person", "a")
     assert site.counts()["a"]["sessions"] == counts["a"]["sessions"] + 1
+
+
+def test_an_empty_profile_is_forgotten_too():
+    site = Site()
+    site.send("profile", user="private person", attributes={})
+    site.send("forget", user="private person")
+    assert site.runtime.engine.model.profiles == {}
+
+
+def test_closed_sessions_are_forgotten_after_a_restart():
+    site = Site(partitions=1)
+    site.visits("ab", times=2)
+    rows = list(site.runtime.rows("visit"))
+    site.runtime.stages[0] = site.runtime.engine.adopt(0)
+    site.runtime.stages[0]["visit"].restore(rows)
+    site.send("forget", user="visitor 1")
+    assert sum(key[:1] == b"b" for key, _ in site.runtime.rows("visit")) == 1
+
+
+def test_the_hit_rate_forgets_the_last_list():
+    site = Site()
+    site.click("private person", "a")
+    site.send("forget", user="private person")
+    out = site.runtime.feed([b'{"type": "click", "user": "private person", "item": "b"}'], site.now + 1)
+    assert (out.tally["events", "click"], out.tally["predictions", ""]) == (1, 0)

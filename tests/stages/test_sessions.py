@@ -134,3 +134,26 @@ def test_the_latest_rating_wins_whatever_the_order_of_arrival():
     site.rate("u", "a", 5, time=START - 20)
     site.click("u", "a", action="purchase")
     assert (site.counts()["a"]["likes"], site.counts()["a"]["dislikes"]) == (0, 1)
+
+
+def test_repeated_closes_do_not_push_out_a_users_history():
+    site = Site()
+    site.visits("ab", times=3)
+    site.visits("z", times=9)
+    site.click("ann", "a")
+    for _ in range(6):
+        site.close("ann")
+    assert site.ask("ann", candidates=["b"])["items"][0]["because"]["if"] == ["a"]
+
+
+@pytest.mark.parametrize("partitions", [1, 2, 5])
+def test_a_session_that_logs_in_after_a_pause_is_one_closed_session_and_the_users(partitions):
+    site = Site(partitions)
+    for item in "ab":
+        site.click(None, item, session="s")
+    site.wait(2000)
+    site.click("ann", "c", session="s")
+    site.close("ann")
+    assert sum(key[:1] == b"b" for key, _ in site.runtime.rows("visit")) == 1
+    site.send("forget", user="ann")
+    assert sum(key[:1] == b"b" for key, _ in site.runtime.rows("visit")) == 0

@@ -69,13 +69,14 @@ class Catalogue:
 
     def _reindex(self, item: int, old: dict[str, Any], new: dict[str, Any]) -> None:
         for name, index in self._indexes.items():
-            if old.get(name) != new.get(name):
+            before, after = set(_values(old.get(name))), set(_values(new.get(name)))
+            if before != after:
                 self._matches[name].clear()
-                for value in set(_values(old.get(name))):
+                for value in before:
                     index[value].discard(item)
                     if not index[value]:
                         del index[value]
-                for value in _values(new.get(name)):
+                for value in after:
                     index[value].add(item)
 
     def _index(self, name: str) -> dict[str, set[int]]:

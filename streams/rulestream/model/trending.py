@@ -56,16 +56,19 @@ class Trending:
         self._half_life = settings.trend_half_life * 3600.0
         self._changed: list[Array] = []
         self._waiting, self._sorted_at = 0, 0.0
+        self._latest = 0.0  # the time of the latest click or like
         self._leaders = self._newest = np.zeros(0, "u8")
 
     def note(self, headers: Array) -> None:
         self._changed.append(headers["key"].copy())
         self._waiting += len(headers) + 64
+        self._latest = max(self._latest, float(headers["latest"].max(initial=0)))
         if self._waiting > 200_000:  # nobody is asking
-            self._sort(float(np.median(headers["latest"])) if len(headers) else self._sorted_at)
+            self._sort(self._latest)
 
     def at(self, now: float) -> tuple[Array, Array]:
         """Return the keys of the trending articles and of the newest, both best first."""
+        now = max(now, self._latest)  # all share this order, so one old event must not turn it back
         if self._changed or abs(now - self._sorted_at) > self._half_life / 8:
             self._sort(now)
         return self._leaders, self._newest

@@ -14,6 +14,11 @@ def nothing_shown() -> Array:
     return np.zeros(WATCHED, SHOWN)
 
 
+def forget_shown(shown: Array, visitor: int) -> None:
+    if int(shown["visitor"][visitor >> 48]) == visitor:
+        shown[visitor >> 48] = 0
+
+
 @tight
 def count_hits(asked: Array, lists: Lists, shown: Array, hits: Array) -> int:
     """Add to each source's hits, remember the new lists, and return how many old ones were tested."""

@@ -14,7 +14,7 @@ from rulestream.ranking import ranker
 from rulestream.ranking.batch import Batch, Context
 from rulestream.ranking.candidates import empty_pool
 from rulestream.ranking.features import empty_shortlist
-from rulestream.ranking.hits import count_hits, nothing_shown
+from rulestream.ranking.hits import count_hits, forget_shown, nothing_shown
 from rulestream.ranking.lists import Desk, Found, Lists, make_lists
 from rulestream.ranking.picks import PICK, REASONS
 from rulestream.ranking.queries import EVIDENCE, Queries
@@ -152,6 +152,7 @@ class Recommender:
         return [job for job in asked if job]
 
     def forget(self, visitor: int) -> None:
+        forget_shown(self._shown, visitor)
         for source in self.sources.values():
             if hasattr(source, "forget"):
                 source.forget(visitor)

@@ -17,6 +17,11 @@ LONGEST = 32
 class Baskets:
     def __init__(self, cap: int) -> None:
         self.table = Table(b"b", cap)  # a row is its model record's key, then the items
+        self._serials: dict[int, list[int]] = {}  # by visitor
+
+    def resume(self) -> None:
+        for serial in self.table:
+            self._serials.setdefault(hashed_id(self.table.get(serial) or b""), []).append(serial)
 
     def add(self, visitor: int, session: Session, out: Output) -> None:
         """A session that is closed again, after late clicks, replaces its earlier self."""
@@ -30,13 +35,16 @@ class Baskets:
             struct.pack(f"<{len(items)}Q", *items),
         )
         out.model.append((key, VERSION + value))
+        if serial not in self.table:
+            self._serials.setdefault(visitor, []).append(serial)
         if evicted := self.table.put(serial, key + value):
+            self._serials[owner := hashed_id(evicted[1])].remove(evicted[0])
+            if not self._serials[owner]:
+                del self._serials[owner]
             out.model.append((evicted[1][:17], None))
 
     def forget(self, visitor: int, out: Output) -> None:
-        for serial in [
-            serial for serial in self.table if hashed_id(self.table.get(serial) or b"") == visitor
-        ]:
+        for serial in self._serials.pop(visitor, ()):
             out.model.append(((self.table.pop(serial) or b"")[:17], None))
 
     def model_value(self, key: bytes) -> bytes | None:

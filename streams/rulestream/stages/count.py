@@ -102,7 +102,8 @@ class Count:
         keys = rows.headers["key"][slots].tolist()
         self._related.dropping(slots, out)
         self._articles.drop(keys)
-        self._evicted.update(keys)
+        if self._saved:  # a replay takes no checkpoints, and must not keep every key
+            self._evicted.update(keys)
         out.model += [(stored_key(ARTICLE, key), None) for key in keys]
         pending = np.concatenate(self._pending)
         self._pending = [pending[rows.headers["changes"][pending] > 0]]

@@ -4,6 +4,7 @@ import math
 
 import msgspec
 from msgspec import UNSET
+from xxhash import xxh3_64_digest
 
 from rulestream.formats import key_of, pack, stored_key
 from rulestream.model.records import LISTING, Listing
@@ -12,10 +13,27 @@ from rulestream.stages.messages import Routed
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Table
 
+KEPT_IDS = 16  # the window in which an item's resent event is known
+MOST_AHEAD = 365 * 86_400  # a time further ahead would outlast every later update
+
 
 class _Entry(msgspec.Struct, array_like=True):
     attributes: facts.Facts = {}
     state: facts.Facts = {}  # "available" and "expires"
+    fingerprints: bytes = b""  # of recent events that had an id
+
+    def take(self, routed: Routed) -> None:
+        event = routed.event
+        if event.id is not None:
+            if (fingerprint := xxh3_64_digest(msgspec.msgpack.encode(event))) in self.fingerprints:
+                return
+            self.fingerprints = self.fingerprints[-8 * (KEPT_IDS - 1) :] + fingerprint
+        time = routed.time if routed.time < routed.arrival + MOST_AHEAD else routed.arrival
+        facts.merge(self.attributes, event.attributes or {}, time)
+        if event.available is not None:
+            facts.merge(self.state, {"available": event.available}, time)
+        if event.expires is not UNSET:
+            facts.merge(self.state, {"expires": event.expires}, time)
 
     def listing(self) -> Listing:
         state = facts.current(self.state)
@@ -33,15 +51,10 @@ class Listings:
         self.tables = [self._offered, self._withdrawn]
 
     def update(self, routed: Routed, out: Output) -> None:
-        event = routed.event
-        key = key_of(event.item or "")
+        key = key_of(routed.event.item or "")
         row = self._offered.pop(key) or self._withdrawn.pop(key)
         entry = _decode(row) if row else _Entry()
-        facts.merge(entry.attributes, event.attributes or {}, routed.time)
-        if event.available is not None:
-            facts.merge(entry.state, {"available": event.available}, routed.time)
-        if event.expires is not UNSET:
-            facts.merge(entry.state, {"expires": event.expires}, routed.time)
+        entry.take(routed)
         listing = entry.listing()
         out.model.append((stored_key(LISTING, key), pack(listing)))
         table = self._offered if listing.until == math.inf else self._withdrawn

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import msgspec
 
 from rulestream.formats import key_of, pack, visitor_key
+from rulestream.stages.baskets import Baskets
 from rulestream.stages.messages import Claim, Handover, Message, Packet, Routed
 from rulestream.stages.sessions import Session
 from rulestream.stages.stage import Output
@@ -30,10 +31,12 @@ _decode = msgspec.msgpack.Decoder(Waiting).decode
 
 
 class Logins:
-    def __init__(self, visitors: Visitors, counters: Counters, partition: int, partitions: int) -> None:
+    def __init__(
+        self, visitors: Visitors, baskets: Baskets, counters: Counters, partition: int, partitions: int
+    ) -> None:
         self.table = Table(b"w")  # by ticket
         self.queues: dict[int, deque[int]] = {}  # each waiting visitor's tickets
-        self._visitors, self._counters = visitors, counters
+        self._visitors, self._baskets, self._counters = visitors, baskets, counters
         self._partition, self._partitions = partition, partitions
         self._outbox: dict[int, list[Message]] = {}
 
@@ -48,8 +51,12 @@ class Logins:
         self._counters.write(_TICKETS, number := self._counters.read(_TICKETS) + 1)
         return number
 
-    def anonymous(self, name: str, take: bool) -> Session | None:
+    def anonymous(self, name: str) -> Session | None:
         """Return the latest session that is ours under this name with no user."""
+        sessions = self._visitors.load(visitor_key(None, name)).sessions
+        return sessions[-1] if sessions else None
+
+    def _give(self, name: str, take: bool, out: Output) -> Session | None:
         key = visitor_key(None, name)
         visitor = self._visitors.load(key)
         if not visitor.sessions:
@@ -57,17 +64,18 @@ class Logins:
         session = visitor.sessions.pop()
         if take:
             self._visitors.save(key, visitor, self._visitors.table.written_at(key) or 0.0)
+            self._baskets.forget(key, out)  # it will close again as the user's
         return session
 
     def owner(self, name: str) -> int:
         return visitor_key(None, name) % self._partitions
 
-    def enqueue(self, routed: Routed, name: str | None) -> None:
+    def enqueue(self, routed: Routed, name: str | None, out: Output) -> None:
         """Put an event in its visitor's queue, claiming the named session for it."""
         ticket, take = self._next_number(), routed.event.type != "request"
         waiting = Waiting(routed, True, None)
         if name is not None and self.owner(name) == self._partition:
-            waiting.session = self.anonymous(name, take)
+            waiting.session = self._give(name, take, out)
         elif name is not None:
             waiting.ready = False
             self._outbox.setdefault(self.owner(name), []).append(
@@ -76,8 +84,8 @@ class Logins:
         self.table.put(ticket, msgspec.msgpack.encode(waiting))
         self.queues.setdefault(routed.visitor, deque()).append(ticket)
 
-    def claimed(self, claim: Claim) -> None:
-        reply = Handover(self._next_number(), claim.ticket, self.anonymous(claim.session, claim.take))
+    def claimed(self, claim: Claim, out: Output) -> None:
+        reply = Handover(self._next_number(), claim.ticket, self._give(claim.session, claim.take, out))
         self._outbox.setdefault(claim.reply_to, []).append(reply)
 
     def handed(self, handover: Handover) -> int:

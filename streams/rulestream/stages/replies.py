@@ -14,6 +14,7 @@ from rulestream.formats import key_of
 from rulestream.ranking.batch import Batch, Context, Wishes
 from rulestream.ranking.queries import ON_CLICK, ON_CLOSE, ON_RATING, ON_REQUEST
 from rulestream.ranking.recommender import Recommender
+from rulestream.ranking.wording import LONGEST_LIST
 from rulestream.stages.messages import Routed
 from rulestream.stages.stage import Output
 
@@ -97,7 +98,9 @@ class Replies:
             keys = np.array([key_of(entry.item) for entry in entries], "u8")
             for entry, rating in zip(entries, self._recommender.predict(context, keys), strict=True):
                 entry.predicted_rating = round(rating, 3)
-        return _encode(entries)
+        while len(items := _encode(entries)) > LONGEST_LIST:
+            entries.pop()
+        return items
 
     def _strangers(self, event: Event, context: Context, wishes: Wishes) -> list[Entry]:
         """Candidates that the model has never met come last, rather than vanish."""

@@ -53,7 +53,10 @@ class Visitor(msgspec.Struct, array_like=True, gc=False):
 
     def add(self, session: Session) -> Session:
         session.number = self.opened = self.opened + 1
-        self.sessions = [*self.sessions[1 - KEPT_SESSIONS :], session]
+        if len(self.sessions) == KEPT_SESSIONS:
+            # The oldest goes, unless a stray close has left an empty one.
+            self.sessions.remove(min(self.sessions, key=lambda kept: kept.length > 0))
+        self.sessions.append(session)
         self.extend(session, session.last)
         return session
 

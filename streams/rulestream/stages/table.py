@@ -15,7 +15,7 @@ class Table:
     def __init__(self, kind: bytes, cap: int = 1 << 62) -> None:
         self.kind, self._cap = kind, cap
         self._rows: OrderedDict[int, bytes] = OrderedDict()
-        self._changed: set[int] = set()
+        self._changed: dict[int, bool] = {}  # whether each was there at the last checkpoint
         self._writes = 0
 
     def __len__(self) -> int:
@@ -38,9 +38,9 @@ class Table:
     def put(self, key: int, value: bytes, now: float = 0.0) -> tuple[int, bytes] | None:
         """Write a row, and return the one that had to make way for it."""
         self._writes += 1
+        self._changed.setdefault(key, key in self._rows)
         self._rows[key] = _STAMP.pack(VERSION, self._writes, now) + value
         self._rows.move_to_end(key)
-        self._changed.add(key)
         if len(self._rows) <= self._cap:
             return None
         oldest = next(iter(self._rows))
@@ -50,7 +50,8 @@ class Table:
         row = self._rows.pop(key, None)
         if row is None:
             return None
-        self._changed.add(key)
+        if not self._changed.setdefault(key, True):
+            del self._changed[key]  # or a replay, which takes no checkpoints, would keep every key
         return row[_STAMP.size :]
 
     def expire(self, before: float) -> None:
@@ -58,7 +59,7 @@ class Table:
             self.pop(next(iter(self._rows)))
 
     def changes(self) -> list[Record]:
-        changed, self._changed = self._changed, set()
+        changed, self._changed = self._changed, {}
         return [(stored_key(self.kind, key), self._rows.get(key)) for key in changed]
 
     def restore(self, rows: list[tuple[bytes, bytes]]) -> None:

@@ -28,6 +28,9 @@ class Taste(msgspec.Struct, array_like=True, gc=False):
     ratings: bytes = b""  # RATEDs, in the order first rated
     profile: facts.Facts = {}
 
+    def shared_profile(self) -> bytes | None:
+        return pack(facts.current(self.profile)) if self.profile else None
+
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Taste).decode
 
@@ -100,7 +103,7 @@ class Tastes:
     def describe(self, visitor: int, attributes: dict[str, Any], time: float, out: Output) -> None:
         taste = self.of(visitor)
         facts.merge(taste.profile, attributes, time)
-        out.model.append((stored_key(PROFILE, visitor), pack(facts.current(taste.profile))))
+        out.model.append((stored_key(PROFILE, visitor), taste.shared_profile()))
         self._save(visitor, taste, out)
 
     def forget(self, visitor: int, out: Output) -> None:
@@ -117,6 +120,6 @@ class Tastes:
         """Return what the model should hold for one of our RATING or PROFILE keys."""
         taste = self.of(hashed_id(key))
         if key[:1] == PROFILE:
-            return pack(facts.current(taste.profile)) if taste.profile else None
+            return taste.shared_profile()
         rated = taste.ratings[_place(taste.ratings, key[9:]) :][:SIZE]
         return VERSION + rated if rated and PACK_RATED.unpack(rated)[-1] else None

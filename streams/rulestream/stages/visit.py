@@ -39,7 +39,7 @@ class Visit:
             Table(b"f", cap),
         )
         self._handlers = Handlers(recommender, state, self._observer, self._replies)
-        self._logins = Logins(self._visitors, self._counters, partition, partitions)
+        self._logins = Logins(self._visitors, self._baskets, self._counters, partition, partitions)
         parts = (self._visitors, self._tastes, self._baskets, self._logins)
         self._tables = [self._counters, self._forgotten, *(part.table for part in parts)]
         self._weights_at = 0.0
@@ -65,14 +65,14 @@ class Visit:
                 event.user and event.session and event.type != "forget" and not visitor.knows(event.session)
             )
             if logs_in or message.visitor in self._logins.queues:
-                self._logins.enqueue(message, event.session if logs_in else None)
+                self._logins.enqueue(message, event.session if logs_in else None, out)
                 self._release(message.visitor, message.arrival, out)
             else:
                 self._handlers.handle(message, visitor, out)
         elif isinstance(message, Idle):
             self._handlers.on_idle(message, out)
         elif isinstance(message, Claim):
-            self._logins.claimed(message)
+            self._logins.claimed(message, out)
         else:
             self._release(self._logins.handed(message), 0.0, out)
         if self._observer.full or self._replies.batch.heavy:
@@ -92,7 +92,7 @@ class Visit:
         return self._handlers.seq, self._handlers.context(request, visitor)
 
     def anonymous(self, name: str) -> Session | None:
-        return self._logins.anonymous(name, take=False)
+        return self._logins.anonymous(name)
 
     def tick(self, now: float, effort: float, out: Output) -> None:
         self._recommender.effort = effort
@@ -110,6 +110,7 @@ class Visit:
         restore_all(self._tables, rows)
         self._handlers.seq = self._counters.read(_SEQ)
         self._visitors.resume()
+        self._baskets.resume()
         self._logins.resume()
 
     def changes(self, out: Output) -> list[Record]:
