@@ -6,7 +6,9 @@ import random
 
 import pytest
 
-from tests.site import Site
+from rulestream.runtime.local import apply_changes
+from rulestream.stages.count_lines import count_lines
+from tests.site import Site, parse_counts
 
 TIGHT = {"max_heads": 2, "max_support": 4, "max_articles": 9, "max_visitors": 4, "max_session": 3}
 TYPES = ["click"] * 10 + ["rating"] * 6 + ["item"] * 3 + ["request", "profile", "session_close"] * 2
@@ -98,3 +100,25 @@ def test_forgetting_everyone_empties_the_model_of_them():
     site.feed(*({"type": "forget", "user": n, "session": n % 6, "time": 2.81e9} for n in range(25)))
     assert {key[:1] for key, _ in site.runtime.rows("visit")} == {b"#", b"f"}
     assert site.runtime.engine.model.profiles == {}
+
+
+def restart(site, tables):
+    for partition, stored in enumerate(tables):
+        for name, rows in stored.items():
+            apply_changes(rows, site.runtime.changes(partition, name))
+        site.runtime.stages[partition] = site.runtime.engine.adopt(partition)
+        for name, rows in stored.items():
+            site.runtime.stages[partition][name].restore(rows.items())
+
+
+@pytest.mark.parametrize("settings", [{}, TIGHT], ids=["default", "tight"])
+def test_restarts_change_no_count(settings):
+    rng, steady, restarted = random.Random(2), Site(**settings), Site(**settings)
+    tables = [{"visit": {}, "count": {}} for _ in restarted.runtime.stages]
+    for _ in range(40):
+        batch = [any_event(rng, steady.now) for _ in range(15)]
+        steady.feed(*batch)
+        restarted.feed(*batch)
+        restart(restarted, tables)
+    rows = [row for stored in tables for row in stored["count"].items()]
+    assert parse_counts(count_lines(rows)) == steady.counts() != {}

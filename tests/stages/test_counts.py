@@ -6,6 +6,8 @@ from itertools import permutations
 
 import pytest
 
+from rulestream.runtime.local import Line
+from rulestream.stages.stage import Output
 from tests.site import START, Site
 
 WEIGHTS = {"view": 1, "cart": 2, "purchase": 3}
@@ -163,3 +165,15 @@ def test_rows_that_come_and_go_between_checkpoints_leave_nothing_to_remember():
         site.visits([f"a{n}", f"b{n}"])
     changes = site.runtime.changes(0, "visit") + site.runtime.changes(0, "count")
     assert [key for key, value in changes if value is None] == []
+
+
+def test_rows_restored_unmined_do_not_count_the_downtime_as_staleness():
+    site, out = Site(partitions=1), Output()
+    count = site.runtime.stages[0]["count"]
+    count.tick(site.now, 1.0, out)
+    site.runtime.engine.route.process("test", [Line(0, 0, b'{"item": "a"}')], "item", site.now, out)
+    count.process([value for _, value in out.count], out)
+    restored = site.runtime.engine.adopt(0)["count"]
+    restored.restore(count.changes(out))
+    restored.tick(site.now + 3600, 1.0, out)
+    assert (out.tally["rows", "mined"], out.changed_since) == (1, [])

@@ -147,6 +147,7 @@ class Count:
         restore_all([self._counters, *self._listings.tables], self._articles.load(rows))
         self._added = self._saved = self._counters.read(_ADDED)
         self._pending = [np.flatnonzero(self._articles.rows.headers["changes"])]
+        self._articles.rows.headers["since"][self._pending[0]] = 0  # due at once, and not timed
 
     def changes(self, out: Output) -> list[Record]:
         """A row keeps its count of unmined changes, so a crash cannot leave the model stale."""
