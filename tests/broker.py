@@ -14,7 +14,8 @@ from pathlib import Path
 
 VERSION = "4.1.0"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rulestream"
-JAVA = ["java", "-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+# Quick to start and small. The benchmarks ask for a broker that is fast once it is warm.
+JAVA = ["java", *os.environ.get("KAFKA_JVM", "-Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1").split()]
 POM = f"""<project><modelVersion>4.0.0</modelVersion>
 <groupId>rulestream</groupId><artifactId>broker</artifactId><version>1</version><dependencies>
 <dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>{VERSION}</version>

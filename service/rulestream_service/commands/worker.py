@@ -15,7 +15,7 @@ from rulestream_service.web.settings import ApiSettings
 @with_settings(kafka=KafkaSettings, own=WorkerSettings, api=ApiSettings, settings=Settings)
 def worker(kafka: KafkaSettings, own: WorkerSettings, api: ApiSettings, settings: Settings) -> None:
     """Run a Faust worker on Kafka. Start more, each with its own --data-dir and ports, to scale out."""
-    gc.set_threshold(50_000)  # the imports, and later each fetch, make many objects that are in no cycle
+    gc.set_threshold(50_000)  # the imports make many objects that are in no cycle
     from rulestream.runtime.kafka.worker import Worker
     from rulestream_service.web.server import run_node
 

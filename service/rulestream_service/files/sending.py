@@ -98,7 +98,7 @@ async def produce(
     """Send the messages, at most `rate` a second, and return their number once all are acknowledged."""
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs every retry
     producer = AIOKafkaProducer(
-        **kafka.connection(), enable_idempotence=True, compression_type="lz4", max_batch_size=BATCH_BYTES
+        **kafka.connection(), enable_idempotence=True, compression_type="snappy", max_batch_size=BATCH_BYTES
     )
     batches, sent = Batches(producer, kafka.topic("events"), partitions), 0
     per_round = min(max(1, int(rate * PACING_SECONDS)), ROUND) if rate else ROUND

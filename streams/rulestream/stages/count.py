@@ -20,9 +20,9 @@ from rulestream.stages.related import RelatedFeed
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Counters, restore_all
 
-ROWS_PER_MS = 60  # re-mined and published, for each millisecond of the budget
+ROWS_PER_MS = 100  # re-mined and published, for each millisecond of the budget
 ENOUGH = 0.2  # a row is due once its changes are this share of its support,
-PATIENCE = 0.4  # or sooner the longer it waits: after this many seconds, any change is enough
+PATIENCE = 0.25  # or sooner the longer it waits: after this many seconds, any change is enough
 EVICTED_SHARE = 1 / 64
 _ADDED = key_of("observations added")
 

@@ -15,6 +15,7 @@ from rulestream.runtime.kafka.topics import admin_client, partition_counts
 
 OURS = b"\x00"  # rows whose key starts so belong to the runtime, not to the stage
 TRANSACTION_MS = 600_000  # an overloaded worker is slow to write, and a successor need not wait this out
+ROWS_PER_BATCH = 250  # more would hold up the answers, here and in the broker
 
 
 class ChangelogWriter:
@@ -44,7 +45,7 @@ class ChangelogWriter:
         sent, now = 0, int(time.time() * 1000)
         while True:
             batch = self._producer.create_batch()
-            for key, value in records[sent : sent + 1000]:
+            for key, value in records[sent : sent + ROWS_PER_BATCH]:
                 if batch.append(timestamp=now, key=key, value=value) is None:
                     break
             sent += batch.record_count()

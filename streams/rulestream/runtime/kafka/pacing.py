@@ -39,11 +39,11 @@ class Backlog:
         """Until the first fetches are in, there may be any amount waiting."""
         self._took, self._remember_until = 1.0, now + 0.5
 
-    def begin(self, agent: str, now: float) -> None:
-        self._began[agent] = now
+    def begin(self, feed: str, now: float) -> None:
+        self._began[feed] = now
 
-    def end(self, agent: str, now: float) -> None:
-        took = now - self._began.pop(agent)
+    def end(self, feed: str, now: float) -> None:
+        took = now - self._began.pop(feed)
         if now + took > self._remember_until:
             self._took, self._remember_until = took, now + took
 

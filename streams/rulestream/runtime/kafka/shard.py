@@ -16,7 +16,7 @@ from rulestream.runtime.kafka.tables import LocalTable
 from rulestream.stages.stage import Output, Stage
 
 NEXT_OFFSET = OURS + b"next"
-ROWS_PER_WRITE = 1000
+ROWS_PER_WRITE = 250
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +94,7 @@ class Shard:
         for name, table in self._tables.items():
             for start in range(0, len(rows[name]), ROWS_PER_WRITE):
                 table.write(rows[name][start : start + ROWS_PER_WRITE], table.offset)
-                await asyncio.sleep(0)
+                await asyncio.sleep(0.001)  # long enough for answers to pass
             table.write((), ends[table.tp])
 
     def _send(self, out: Output) -> None:

@@ -25,7 +25,7 @@ from rulestream.runtime.metrics import Metrics
 from rulestream.stages.engine import Engine
 from rulestream.stages.stage import Output
 
-TICK_SECONDS = 0.05
+TICK_SECONDS = 0.1
 FETCH_BYTES = 128 << 10  # for each partition; it bounds the work in hand
 SWEEP_SECONDS = 600  # long enough for a partition to come back after a rolling restart
 
@@ -68,7 +68,10 @@ class Term:
             tasks.create_task(parts.owned.take(self.partitions, self._generation, topic_ids))
         committed = await parts.app.member.committed_offsets(list(self._types))
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._feed("route", committed, self._route))
+            # A reader for each topic, so that a busy one's many fetches do not also ask after the idle ones.
+            for name in INPUTS:
+                starts = {tp: committed[tp] for tp in parts.app.active(name)}
+                tasks.create_task(self._feed(name, starts, self._route))
             for name in STAGES:
                 tasks.create_task(self._feed(name, self._starts(name), partial(self._process, name)))
             tasks.create_task(parts.owned.follow_standbys(self._standbys, topic_ids, self.readers))
@@ -107,7 +110,7 @@ class Term:
 
     async def _feed(
         self,
-        agent: str,
+        name: str,
         starts: Mapping[TopicPartition, int | None],
         steps: Callable[[Fetched], Iterator[None]],
     ) -> None:
@@ -115,9 +118,9 @@ class Term:
 
         async def handle(fetched: Fetched) -> None:
             await self._parts.sender.room()
-            self._backlog.begin(agent, time.monotonic())
+            self._backlog.begin(name, time.monotonic())
             await self._parts.app.run(next(iter(fetched)), steps(fetched))
-            self._backlog.end(agent, time.monotonic())
+            self._backlog.end(name, time.monotonic())
 
         if starts:
             await self._report_expiry(starts)

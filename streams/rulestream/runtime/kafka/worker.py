@@ -33,7 +33,8 @@ from rulestream.stages.engine import Engine
 SAVE_SECONDS = 10  # for the last checkpoint before a rebalance or a stop
 PUBLISH_SECONDS = 10
 WATCH_SECONDS = 2
-BULK_REST = 0.025
+YOUNG_OBJECTS = 5000  # few enough to be collected within a millisecond
+BULK_REST = 0.04
 MAX_FAILURES = 5  # in a row, not counting those of reaching Kafka
 
 log = logging.getLogger(__name__)
@@ -101,6 +102,7 @@ class Worker:
         await ensure_topics(self.kafka)
         await asyncio.to_thread(warm_up)  # compiling inside the group would stall the answers
         gc.freeze()  # or each full collection would stop the answers to walk through numba and Faust
+        gc.set_threshold(YOUNG_OBJECTS)
         async with asyncio.TaskGroup() as loops:
             for loop in await self._start(stack):
                 loops.create_task(loop)
