@@ -9,7 +9,8 @@ from collections import Counter, defaultdict
 import fim
 import numpy as np
 
-from benchmarks.rating_data import data_folder, triples
+from benchmarks.rating_data import triples
+from benchmarks.traffic import arguments
 from rulestream.mining.asarm import Transactions
 from rulestream.mining.rating_table import RatingTable
 
@@ -60,7 +61,7 @@ def baskets(path, length):
 
 
 def main():
-    data = data_folder(__doc__)
+    data = arguments(__doc__).data
     name, ratings = triples(data)
     table, turned = RatingTable(ratings, LIKE), [(item, user, value) for user, item, value in ratings]
     table.by_user(ratings[0][0]).mine(ratings[0][0])

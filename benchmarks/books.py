@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.rating_data import data_folder
+from benchmarks.traffic import arguments
 from rulestream.mining.classifiers.fitting import fit
 from rulestream.mining.classifiers.validation import folds_of
 from rulestream.settings import CLASSIFIERS
@@ -78,7 +78,7 @@ def measure(learn, rows, labels, train, test):
 
 
 def main():
-    if not (data := data_folder(__doc__)):
+    if not (data := arguments(__doc__).data):
         return print("This needs --data, a folder that holds book-crossing/.")
     rows, labels = read(data / "book-crossing")
     train, test = next(folds_of(labels.tolist(), 5))

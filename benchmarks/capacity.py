@@ -3,7 +3,8 @@
 import random
 import time
 
-from benchmarks.kafka import rig, traffic
+from benchmarks import traffic
+from benchmarks.kafka import rig
 from tests.broker import any_broker
 from tests.workers import Tail, Worker, produce, until
 

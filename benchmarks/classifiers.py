@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from benchmarks.rating_data import data_folder
+from benchmarks.traffic import arguments
 from rulestream.mining.classifiers.conditions import Columns, Matcher
 from rulestream.mining.classifiers.fitting import fit
 from rulestream.mining.classifiers.validation import cross_validate
@@ -88,7 +88,7 @@ def speeds(sets):
 
 
 def main():
-    if not (data := data_folder(__doc__)):
+    if not (data := arguments(__doc__).data):
         return print("This needs --data, a folder with the UCI sets as uci/NAME.arff.")
     sets = {name: read(data, name) for name in PUBLISHED}
     accuracies(sets)

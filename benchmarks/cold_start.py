@@ -8,7 +8,7 @@ import time
 import numpy as np
 
 from benchmarks.books import book, lines, reader
-from benchmarks.rating_data import data_folder
+from benchmarks.traffic import arguments
 from rulestream.formats import VERSION, key_of, pack, stored_key
 from rulestream.mining.observations import PACK_RATED
 from rulestream.model.model import Model
@@ -67,7 +67,7 @@ def measure(method, model, held_out):
 
 
 def main():
-    if not (data := data_folder(__doc__)):
+    if not (data := arguments(__doc__).data):
         return print("This needs --data, a folder that holds book-crossing/.")
     model, held_out = load(data / "book-crossing")
     disliked = 1 - np.mean([liked for ratings in held_out.values() for liked in ratings.values()])

@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from benchmarks.rating_data import data_folder
+from benchmarks.traffic import arguments
 from rulestream.formats import VERSION, key_of
 from rulestream.mining.families import Families
 from rulestream.mining.observations import PACK_CLICK
@@ -81,7 +81,7 @@ def stream(name, sessions):
 
 
 def main():
-    if data := data_folder(__doc__):
+    if data := arguments(__doc__).data:
         coverage(read(data / "fimi/T10I4D100K.dat"))
     names = ("yoochoose-1-64", "diginetica") if data else ()
     sets = {name: read(data / name / "train_sessions.txt") for name in names} or {"generated": generated()}

@@ -1,44 +1,31 @@
 """The file commands on a small and a ten times larger history, and learning beside rtrec and river."""
 
-import argparse
 import csv
+import gc
 import logging
 import os
 import random
 import subprocess
-import sys
 import tempfile
 import time
 import warnings
-from collections import Counter
-from itertools import accumulate
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import msgspec
 
+from benchmarks import traffic
+from benchmarks.kafka import rig
 from rulestream.answers import Answer
 from rulestream.runtime.local import Line, LocalRuntime, warm_up
 from rulestream.settings import Settings
 from tests.broker import any_broker
+from tests.workers import RULESTREAM
 
-SIZES = (10_000, 100_000)
+SIZES = (50_000, 500_000)
 TOP = 20
 PEER_ITEMS, PEER_HISTORY, PEER_EVENTS = 500, 10_000, 1000
 REFIT_EVERY = 50  # clicks; as many as Rulestream batches at this point of a history
-
-
-def generated_sessions(articles=20_000):
-    """Popularity follows Zipf's law, and most clicks go to one of the article's few neighbours."""
-    chance = random.Random(0)
-    weights = list(accumulate(1 / rank for rank in range(1, articles + 1)))
-    for _ in range(SIZES[-1]):
-        session = chance.choices(range(articles), cum_weights=weights)
-        while chance.random() < 0.8:
-            near = abs(session[-1] + chance.choice((-7, -3, -1, 1, 2, 5, 11))) % articles
-            session += (
-                [near] if chance.random() < 0.7 else chance.choices(range(articles), cum_weights=weights)
-            )
-        yield session
 
 
 def clicks_of(sessions, count):
@@ -61,30 +48,53 @@ def write(folder, clicks):
         csv.writer(file).writerows([("userId", "itemId", "timestamp"), *sorted(clicks, key=lambda c: c[1])])
 
 
-def run(folder, *arguments):
-    """Return a command's CPU seconds."""
-    command = [sys.executable, "-m", "rulestream_service", *arguments]
-    before = os.times()
-    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    after = os.times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
+def write_for_miners(folder, clicks):
+    baskets = defaultdict(list)
+    for user, item, _ in clicks:
+        baskets[user].append(item)
+    (folder / "baskets.txt").write_text("".join(" ".join(map(str, b)) + "\n" for b in baskets.values()))
+    with (folder / "table.csv").open("w", newline="") as file:
+        rows = [
+            (item % 7, item % 11, user % 5, at % 13, item % 7 > user % 5) for user, item, at in clicks[::10]
+        ]
+        csv.writer(file).writerows([("a", "b", "c", "d", "label"), *rows])
+
+
+def run(folder, command):
+    """Return a command's seconds, start-up included, and its lines of output."""
+    began, words = time.perf_counter(), [*RULESTREAM, *command.split()]
+    with open(folder / "out", "wb") as out:
+        subprocess.run(words, cwd=folder, check=True, stdout=out, stderr=subprocess.DEVNULL)
+    return time.perf_counter() - began, (folder / "out").read_bytes().count(b"\n")
 
 
 def time_commands(sessions, broker):
-    commands = ["replay clicks.jsonl", "replay clicks.csv", "counts clicks.jsonl", "send clicks.jsonl"]
-    commands.append("evaluate clicks.jsonl --no-each-source")
-    seconds = {command: [] for command in commands}
-    for size in SIZES:
+    """Return `replay`'s answers a second on the larger history."""
+    runs = defaultdict(list)
+    for size in (SIZES[0] // 10, *SIZES):  # the first round only compiles kernels
+        clicks = clicks_of(sessions, size)
+        target = Counter(item for _, item, _ in clicks).most_common(1)[0][0]
+        commands = {
+            "replay clicks.jsonl": "",
+            "replay clicks.csv": "",
+            "counts clicks.jsonl": "",
+            "send clicks.jsonl": f"--broker {broker} --topic-prefix bench-files",
+            "evaluate clicks.jsonl --no-each-source": "",
+            "mine asarm baskets.txt": f"--target {target}",
+            "mine families baskets.txt --min-support 0.1%": "--min-confidence 0.2",
+            "classify table.csv --method cmar": "",
+        }
         with tempfile.TemporaryDirectory() as folder:
-            write(Path(folder), clicks_of(sessions, size))
-            for command in commands:
-                kafka = ["--broker", broker, "--topic-prefix", "bench-files"] if "send" in command else []
-                seconds[command].append(run(folder, *command.split(), *kafka))
-    small, large = SIZES
-    print(f"| Command | CPU s, {small:,} clicks | CPU s, {large:,} | Further clicks a CPU-second |")
-    print("|---|---:|---:|---:|")
-    for command, (short, long) in seconds.items():
-        print(f"| `{command}` | {short:.1f} | {long:.1f} | {(large - small) / (long - short):,.0f} |")
+            write(Path(folder), clicks)
+            write_for_miners(Path(folder), clicks)
+            for command, flags in commands.items():
+                runs[command].append(run(Path(folder), f"{command} {flags}"))
+    rows = [
+        [f"`{command}`", *(f"{seconds:.1f}" for seconds, _ in each[1:])] for command, each in runs.items()
+    ]
+    rig.print_table(["Command", *(f"Seconds, {size:,} clicks" for size in SIZES)], rows)
+    seconds, answers = runs["replay clicks.jsonl"][-1]
+    return answers / seconds
 
 
 def taught(history):
@@ -158,7 +168,7 @@ def hit_rate(history, clicks, lists):
             hits.append(item in latest[user])
         seen.add((user, item))
         latest[user] = listed
-    return f"{100 * sum(hits) / len(hits):.1f}% of {len(hits)}"
+    return sum(hits) / len(hits)
 
 
 def compare_with_peers(sessions):
@@ -170,7 +180,7 @@ def compare_with_peers(sessions):
     kept = ([popular[item] for item in session if item in popular] for session in sessions)
     clicks = clicks_of((session for session in kept if len(session) > 1), PEER_HISTORY + PEER_EVENTS)
     history, clicks = clicks[:PEER_HISTORY], clicks[PEER_HISTORY:]
-    print(f"| Learn a click and answer | A CPU-second | Hit rate at {TOP} |\n|---|---:|---:|")
+    results = {}
     for name, contender in {
         "Rulestream, batched as `replay` does": rulestream_in_batches,
         "Rulestream, one click at a time": rulestream_one_by_one,
@@ -181,28 +191,21 @@ def compare_with_peers(sessions):
         began = time.process_time()
         lists = answer(clicks)
         rate = len(clicks) / (time.process_time() - began)
-        print(f"| {name} | {rate:,.0f} | {hit_rate(history, clicks, lists)} |", flush=True)
+        results[name] = rate, hit_rate(history, clicks, lists)
+    rows = [[name, f"{rate:,.0f}", f"{hits:.1%}"] for name, (rate, hits) in results.items()]
+    rig.print_table(["Learn a click and answer", "A CPU-second", f"Hit rate at {TOP}"], rows)
+    return list(results.values())
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, help="a folder with diginetica/train_sessions.txt")
-    data = parser.parse_args().data
-    if data:
-        sessions = [
-            line.split() for line in (data / "diginetica/train_sessions.txt").read_text().splitlines()
-        ]
-    else:
-        sessions = list(generated_sessions())
+    sessions = list(traffic.sessions(traffic.arguments(__doc__).data))
+    gc.freeze()  # or collecting would walk through them all, at the contenders' cost
     os.environ["OMP_NUM_THREADS"] = "1"  # idle threads would spin, and count as the peers' CPU time
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     warm_up()
-    print("Diginetica's sessions.\n" if data else "Generated sessions.\n")
     with any_broker() as broker:
-        time_commands(sessions, broker)
-    print()
-    compare_with_peers(sessions)
+        return time_commands(sessions, broker), compare_with_peers(sessions)
 
 
 if __name__ == "__main__":

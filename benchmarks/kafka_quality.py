@@ -7,7 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from benchmarks.kafka import rig, traffic
+from benchmarks import traffic
+from benchmarks.kafka import rig
 from rulestream.answers import Answer
 from tests.broker import any_broker
 from tests.workers import RULESTREAM, Tail, until

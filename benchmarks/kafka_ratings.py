@@ -1,14 +1,13 @@
 """Ratings answered per CPU-second through real Kafka, by a worker that holds a million of them."""
 
 from benchmarks.kafka import rig
-from benchmarks.rating_data import START, data_folder, generate
+from benchmarks.rating_data import START, generate
 from tests.broker import any_broker
 
 LOADED, MEASURED, PACE = 1_000_000, 10_000, 500
 
 
 def main():
-    data_folder(__doc__)
     columns = (column.tolist() for column in generate(LOADED + 2 * MEASURED))
     events = [
         {"type": "rating", "user": str(user), "item": str(item), "rating": value, "time": START + n}

@@ -1,6 +1,7 @@
 """Produce-to-consume latency under open-loop load, and from one visitor's click to another's list."""
 
 import asyncio
+import gc
 import time
 from itertools import islice
 
@@ -8,13 +9,14 @@ import msgspec
 import numpy as np
 from confluent_kafka import Producer
 
-from benchmarks.kafka import rig, traffic
+from benchmarks import traffic
+from benchmarks.kafka import rig
 from rulestream.runtime.kafka.topics import ensure_topics
 from tests.broker import any_broker
 from tests.workers import Tail, click
 
 LOADS, SECONDS, WARM = (200, 1000, 2000, 5000, 8000), 5, 100_000
-LONG_RUN = {2000: 15}  # longer than the checkpoint interval
+LONG_RUN = {2000: 20}  # two checkpoint intervals
 PROBES, PROBE_GAP, ASK_EVERY, ASK_FOR = 100, 0.1, 0.025, 2.0
 
 
@@ -50,7 +52,7 @@ def by_load(kafka, process, events):
     """Return p50 and p99 in ms, from when each event was due, and the cores used, by load."""
     results = {}
     with Tail(kafka) as tail:
-        play(kafka, tail, steady(events, 2000, 3))  # so that the broker's code is compiled
+        play(kafka, tail, steady(events, 2000, 15))  # so that the broker's code is compiled
         for rate in LOADS:
             schedule, before = steady(events, rate, LONG_RUN.get(rate, SECONDS)), rig.cpu_seconds(process)
             heard = play(kafka, tail, schedule)
@@ -97,9 +99,10 @@ def plot(results, path):
 
 def main():
     given = traffic.arguments(__doc__, plot="")
-    clicks, results = traffic.clicks(given.data, WARM + 140_000), {}
+    clicks, results = traffic.clicks(given.data, WARM + 180_000), {}
     known = [click(f"{who} {n}", f"known {n}") for n in range(PROBES) for who in ("mover", *range(30))]
     with any_broker() as broker:
+        gc.freeze()  # or the sender would stall to walk through all its events
         asyncio.run(ensure_topics(kafka := rig.fresh_topics(broker)))
         with rig.peer("echo", kafka) as echo:
             floor = by_load(kafka, echo, iter(clicks))
@@ -121,6 +124,7 @@ def main():
     print(f"One visitor's click to another's list, at 2,000 a second: p50 {p50:.0f} ms, p99 {p99:.0f} ms.")
     if given.plot:
         plot(results, given.plot)
+    return results["worker"][2000][1], floor[2000][1], p99
 
 
 if __name__ == "__main__":

@@ -7,7 +7,8 @@ from collections import defaultdict
 import numpy as np
 from surprise import Dataset, KNNWithMeans, Reader
 
-from benchmarks.rating_data import data_folder, triples
+from benchmarks.rating_data import triples
+from benchmarks.traffic import arguments
 from rulestream.mining.rating_table import RatingTable
 from rulestream.settings import Settings
 
@@ -35,7 +36,7 @@ def peer(similarity, user_based):
 
 
 def main():
-    name, ratings = triples(data_folder(__doc__))
+    name, ratings = triples(arguments(__doc__).data)
     held = set(random.Random(0).sample(range(len(ratings)), len(ratings) // 5))
     train, test = [row for n, row in enumerate(ratings) if n not in held], defaultdict(dict)
     for user, item, value in (ratings[n] for n in sorted(held)):

@@ -11,7 +11,8 @@ from unittest.mock import patch
 
 import msgspec
 
-from benchmarks.kafka import rig, traffic
+from benchmarks import traffic
+from benchmarks.kafka import rig
 from rulestream.runtime.local import LocalRuntime, warm_up
 from rulestream.settings import Settings
 from tests.broker import CACHE

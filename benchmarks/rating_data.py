@@ -1,19 +1,11 @@
 """Ratings for the benchmarks: MovieLens from a data folder, or generated in its shape."""
 
-import argparse
 import csv
-from pathlib import Path
 
 import numpy as np
 
 START = 1_700_000_000
 GENRES = 16
-
-
-def data_folder(description):
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, help="a folder that holds the public data sets")
-    return parser.parse_args().data
 
 
 def generate(count):

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from benchmarks.rating_data import START, data_folder, generate
+from benchmarks.rating_data import START, generate
 from rulestream.formats import key_of
 from rulestream.mining.associations import associated
 from rulestream.mining.collaborative import Collaborative
@@ -93,7 +93,6 @@ def report(count):
 
 
 def main():
-    data_folder(__doc__)
     times = " | ".join(f"{name}, µs" for name in (*METHODS, "All", "p99", "Predict 10, p99"))
     print(f"| Ratings | Re-mine after | {times} | Out of budget |\n" + "|---" * 10 + "|")
     print("", *[report(count) for count in (1_000_000, 10_000_000)], sep="\n")

@@ -3,7 +3,8 @@
 import asyncio
 import time
 
-from benchmarks.kafka import rig, traffic
+from benchmarks import traffic
+from benchmarks.kafka import rig
 from rulestream.model.model import Model
 from rulestream.runtime.kafka.model_feed import ModelFeed
 from rulestream.runtime.kafka.reader import Offsets, Reader

@@ -2,7 +2,8 @@
 
 import random
 
-from benchmarks.kafka import rig, traffic
+from benchmarks import traffic
+from benchmarks.kafka import rig
 from tests.broker import any_broker
 
 STEPS = 10

@@ -6,7 +6,8 @@ from tempfile import NamedTemporaryFile
 
 import msgspec
 
-from benchmarks.kafka import rig, traffic
+from benchmarks import traffic
+from benchmarks.kafka import rig
 from rulestream.runtime.kafka.topics import ensure_topics
 from tests.broker import any_broker
 from tests.workers import Tail, until
@@ -99,6 +100,7 @@ def main():
     print(
         f"Events came all at once, unless a rate is given. That shed {1 - backlog / paced:.0%} of re-mining."
     )
+    return results["clicks"]["per_cpu_second"], yardstick
 
 
 if __name__ == "__main__":

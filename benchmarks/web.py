@@ -1,6 +1,5 @@
 """Each HTTP route beside a bare aiohttp handler, under `serve` and two workers; and the client."""
 
-import argparse
 import logging
 import multiprocessing
 import random
@@ -8,7 +7,6 @@ import signal
 import socket
 import tempfile
 import time
-import uuid
 from itertools import count, islice
 from pathlib import Path
 
@@ -17,7 +15,8 @@ import uvloop
 from aiohttp import web
 
 from benchmarks.http_load import drive, request
-from rulestream.client import Client, KafkaSettings
+from benchmarks.kafka import rig
+from rulestream.client import Client
 from tests.broker import any_broker, free_port
 from tests.servers import Server, call
 from tests.workers import Worker, until
@@ -58,6 +57,7 @@ def row(setup, name, port, requests, rate, servers=()):
     cost = f"{(cpu() - before) / len(seconds) * 1e6:.0f}" if servers else ""
     times = " | ".join(f"{1000 * value:.2f}" for value in np.quantile(seconds, (0.5, 0.9, 0.99)))
     print(f"| {setup} | {name} | {rate:,} | {times} | {cost} | {degraded} |", flush=True)
+    return 1000 * np.quantile(seconds, 0.9)
 
 
 def time_bare():
@@ -67,9 +67,10 @@ def time_bare():
         )
         process.start()
         requests = [request("/", {"user": "u1"})] * (200 + RATE * SECONDS)
-        row("bare aiohttp", "POST", listener.getsockname()[1], requests, RATE)
+        p90 = row("bare aiohttp", "POST", listener.getsockname()[1], requests, RATE)
         process.terminate()
         process.join()
+    return p90
 
 
 def teach(server, history):
@@ -83,12 +84,13 @@ def teach(server, history):
 def time_routes(setup, servers, history, more):
     asked = random.Random(1).choices(history, k=200 + RATE * SECONDS)
     posts = islice(more, 200 + POST_RATE * SECONDS)
-    for name, requests, rate in [
+    routes = [
         ("POST /v1/recommend", [request("/v1/recommend", {"user": one["user"]}) for one in asked], RATE),
         ("GET /v1/related", [request(f"/v1/related?item={one['item']}") for one in asked], RATE),
         ("POST /v1/events, one click", [request("/v1/events", one) for one in posts], POST_RATE),
-    ]:
-        row(setup, name, servers[0].port, requests, rate, servers)
+    ]
+    recommend, *_ = [row(setup, name, servers[0].port, sent, rate, servers) for name, sent, rate in routes]
+    return recommend
 
 
 def time_serve(folder, size, others):
@@ -110,7 +112,7 @@ def time_workers(folder, kafka):
     with Worker(kafka, folder / "a") as a:
         teach(a.wait_ready(), history)
         until(lambda: a.metrics()["answers_total"] >= len(history), every=0.5)
-        time_routes("one worker", [a], history, more)
+        p90 = time_routes("one worker", [a], history, more)
         with Worker(kafka, folder / "b") as b:
             until(
                 lambda: b.is_ready() and a.is_ready() and b.metrics().get("table_rows/partitions"), every=0.5
@@ -121,6 +123,7 @@ def time_workers(folder, kafka):
             row("two workers, one asked", "POST /v1/recommend", a.port, requests, RATE, [a, b])
             b.process.send_signal(signal.SIGSTOP)  # it loses its partitions before the requests end
             row("two workers, the other hung", "POST /v1/recommend", a.port, requests[:3000], 200, [a])
+    return p90
 
 
 def time_client(name, kafka, others, events=30_000):
@@ -140,24 +143,20 @@ def time_client(name, kafka, others, events=30_000):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", help="Not used: the traffic is generated.")
-    parser.add_argument("--no-kafka", action="store_true", help="Time only `serve`.")
-    flags, others = parser.parse_args(), {}
+    others = {}
     logging.disable()  # the dead broker is meant
     print("| Server | Route | Requests a second | p50 ms | p90 ms | p99 ms | CPU µs each | Degraded |")
     print("|---|---|--:|--:|--:|--:|--:|--:|")
-    time_bare()
-    with tempfile.TemporaryDirectory() as folder:
+    bare = time_bare()
+    with tempfile.TemporaryDirectory() as folder, any_broker() as broker:
         for size in SIZES:
             time_serve(Path(folder), size, others)
-        if not flags.no_kafka:
-            with any_broker() as broker:
-                kafka = KafkaSettings(broker=broker, topic_prefix=f"bench-{uuid.uuid4().hex[:8]}")
-                time_workers(Path(folder), kafka)
-                time_client("live broker", kafka, others)
+        worker = time_workers(Path(folder), kafka := rig.fresh_topics(broker))
+        time_client("live broker", kafka, others)
     time_client("dead broker", f"127.0.0.1:{free_port()}", others)
-    print("\n| Measure | Figure |\n|---|--:|", *(f"| {k} | {v} |" for k, v in others.items()), sep="\n")
+    print()
+    rig.print_table(["Measure", "Figure"], others.items())
+    return worker, bare
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from collections import Counter
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from benchmarks.kafka.traffic import visitor
+from benchmarks.traffic import visitor
 from rulestream.runtime.kafka.settings import KafkaSettings
 from tests.workers import Worker, produce, until
 

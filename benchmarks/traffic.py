@@ -1,21 +1,34 @@
-"""Events for the Kafka benchmarks: Diginetica and MovieLens under --data, else generated ones."""
+"""Events for the benchmarks: Diginetica and MovieLens under --data, else generated ones."""
 
 import argparse
 import csv
 import random
+from itertools import accumulate
 from pathlib import Path
-
-from benchmarks.files import generated_sessions
 
 START = 1_700_000_000
 
 
 def arguments(description, **more):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, help="a folder that holds diginetica/ and movielens-small/")
+    parser.add_argument("--data", type=Path, help="a folder that holds the public data sets")
     for name, default in more.items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
-    return parser.parse_args()
+    return parser.parse_known_args()[0]
+
+
+def generated_sessions(articles=20_000, count=120_000):
+    """Popularity follows Zipf's law, and most clicks go to one of the article's few neighbours."""
+    chance = random.Random(0)
+    weights = list(accumulate(1 / rank for rank in range(1, articles + 1)))
+    for _ in range(count):
+        session = chance.choices(range(articles), cum_weights=weights)
+        while chance.random() < 0.8:
+            near = abs(session[-1] + chance.choice((-7, -3, -1, 1, 2, 5, 11))) % articles
+            session += (
+                [near] if chance.random() < 0.7 else chance.choices(range(articles), cum_weights=weights)
+            )
+        yield session
 
 
 def sessions(data):

@@ -1,0 +1,42 @@
+"""What a click costs the engine when there are ten times the articles and visitors."""
+
+import time
+
+import msgspec
+
+from benchmarks import traffic
+from benchmarks.kafka import rig
+from rulestream.runtime.local import Line, LocalRuntime, warm_up
+from rulestream.settings import Settings
+
+SIZES, TIMED = (20_000, 200_000), 10_000  # articles, and as many visitors; then further visitors
+
+
+def lines(sessions, first, respond):
+    for user, session in enumerate(sessions, first):
+        for n, item in enumerate(session[:99]):
+            click = {"type": "click", "user": user, "item": item, "respond": respond}
+            yield Line(100 * user + n, 1000 * traffic.START + 10 * user, msgspec.json.encode(click))
+
+
+def microseconds(size):
+    """Training is off while it is timed, as a younger ranker would take more lessons."""
+    sessions, runtime = list(traffic.generated_sessions(size, size + TIMED)), LocalRuntime(Settings())
+    for _ in runtime.replay(lines(sessions[:size], 0, respond=False)):
+        pass
+    runtime.engine.recommender.lead(False)
+    timed, began = list(lines(sessions[size:], size, respond=True)), time.process_time()
+    answers = sum(len(out.answers) for out in runtime.replay(timed))
+    return 1e6 * (time.process_time() - began) / answers
+
+
+def main():
+    warm_up()
+    small, large = costs = [microseconds(size) for size in SIZES]
+    rows = [[f"{size:,}", f"{cost:.1f}"] for size, cost in zip(SIZES, costs, strict=True)]
+    rig.print_table(["Articles, and visitors", "CPU µs a click"], rows)
+    return large / small
+
+
+if __name__ == "__main__":
+    main()
