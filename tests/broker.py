@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import random
 import shutil
 import signal
 import socket
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
+from itertools import cycle
 from pathlib import Path
 
 VERSION = "4.1.0"
@@ -37,6 +39,7 @@ SINGLE_NODE = {
     "log.index.size.max.bytes": 1 << 20,
     "log.cleaner.dedupe.buffer.size": 32 << 20,
 }
+_PORTS = cycle(random.sample(range(20_000, 32_000), 12_000))
 
 
 class NoBrokerError(Exception):
@@ -44,8 +47,10 @@ class NoBrokerError(Exception):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """Below the range that outgoing connections take theirs from, so that it is still free later."""
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def _jars():

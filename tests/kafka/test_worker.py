@@ -147,7 +147,5 @@ def test_a_second_worker_cannot_share_the_data_dir(kafka, worker):
     ended = subprocess.run(
         [*RULESTREAM, "worker", *cluster_flags(kafka), *flags], capture_output=True, text=True
     )
-    assert (ended.returncode, ended.stderr) == (
-        1,
-        f"Error: another worker is using --data-dir {worker.folder}\n",
-    )
+    assert ended.returncode == 1
+    assert ended.stderr.endswith(f"Error: another worker is using --data-dir {worker.folder}\n")

@@ -19,6 +19,7 @@ NEW_PRODUCT, NEW_PRODUCT_SHOPPERS = "Alpine solar charger", 60
 WORDS = {
     "sequence": "{support} sessions went on to it from {body} ({confidence:.0%})",
     "session": "{support} sessions had it with {body} ({confidence:.0%})",
+    "families": "{support} sessions had it with {body} ({confidence:.0%})",
     "second_hop": "it goes with {body}, which suits this visit ({support} sessions)",
     "likes": "{support} people who like {body} like it too",
     "trending": "trending ({support} sessions)",

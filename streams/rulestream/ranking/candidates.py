@@ -251,13 +251,9 @@ def gather(
     for n in range(start, end):
         found, at = evidence[n], enter(pool, evidence[n].article)
         pool.worth[at] += found.strength
-        argue(
-            pool.found[at],
-            f4(1e-5 + found.confidence * found.support / (found.support + SMOOTHING)),
-            BY_METHOD,
-            0,
-            n,
-        )
+        # Where a method only matches an article rule, the rule is the plainer reason.
+        claim = 1e-5 + 0.75 * found.confidence * found.support / (found.support + SMOOTHING)
+        argue(pool.found[at], f4(claim), BY_METHOD, 0, n)
     if pool.size[0] > 1 and not in_session(query):
         for n in range(min(TRENDING, len(view.trending))):
             pool.worth[enter(pool, view.trending[n])] += 3 / (n + 6)

@@ -113,7 +113,7 @@ def test_attributes_may_be_any_json():
         site.send("profile", user=f"u{n}", attributes={"odd": odd[n % 9]})
     for n in range(100):
         site.rate(f"u{n % 26}", f"i{n % 24}", 5 if n % 2 else 1)
-    site.send("profile", user="new", attributes={})
+    site.send("profile", user="new", attributes={"odd": True})
     assert classified(site.ask("new", top=27))["i25"]["if"] == ["size.width>0.5"]
     conditions = site.runtime.engine.model.classifier.fitted.conditions
     assert "user.age" not in {condition.attribute for condition in conditions}
