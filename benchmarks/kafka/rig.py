@@ -15,8 +15,8 @@ from rulestream.runtime.kafka.settings import KafkaSettings
 from tests.workers import Worker, produce, until
 
 
-def fresh_topics(broker, partitions=8):
-    return KafkaSettings(broker=broker, topic_prefix=f"bench-{uuid.uuid4().hex[:8]}", partitions=partitions)
+def fresh_topics(broker, **settings):
+    return KafkaSettings(broker=broker, topic_prefix=f"bench-{uuid.uuid4().hex[:8]}", **settings)
 
 
 @contextmanager

@@ -38,7 +38,7 @@ def main():
     with LocalBroker() as broker:
         for number, (name, plan) in enumerate(runs.items()):
             print(f"{name} (--seed {given.seed})", flush=True)
-            kafka = KafkaSettings(broker=broker.address, topic_prefix=f"chaos-{number}")
+            kafka = KafkaSettings(broker=broker.address, topic_prefix=f"chaos-{number}", partitions=8)
             with tempfile.TemporaryDirectory() as folder:
                 outcome = run(kafka, Path(folder), broker=broker, seed=given.seed, **plan)
             right = bool(outcome.differing) == ("program" in plan)

@@ -14,6 +14,11 @@ def retry_for_ever(producer: AIOKafkaProducer) -> None:
     producer._message_accumulator._batch_ttl = math.inf
 
 
+def hold_fetches(consumer: AIOKafkaConsumer, until_bytes: int, at_most_ms: int) -> None:
+    """Change how long the broker holds the coming fetches."""
+    consumer._fetcher._fetch_min_bytes, consumer._fetcher._fetch_max_wait_ms = until_bytes, at_most_ms
+
+
 async def abandon(producer: AIOKafkaProducer) -> None:
     """Close a producer at once. Its `stop` would wait for a broker that may be gone."""
     producer._closed = True

@@ -1,14 +1,18 @@
 """Reads given partitions from given offsets, a whole fetch at a time."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Self, TypeAlias
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
+from rulestream.runtime.kafka.private_aiokafka import hold_fetches
 from rulestream.runtime.kafka.settings import KafkaSettings
 
 Fetched: TypeAlias = dict[TopicPartition, list[ConsumerRecord]]
+
+WAIT_MS, GATHER_BYTES = 250, 64 << 10
 
 
 class Reader:
@@ -26,7 +30,7 @@ class Reader:
             auto_offset_reset="earliest",
             max_partition_fetch_bytes=fetch_bytes,
             fetch_max_bytes=8 * fetch_bytes,
-            fetch_max_wait_ms=250,
+            fetch_max_wait_ms=WAIT_MS,
         )
 
     async def __aenter__(self) -> Self:
@@ -48,10 +52,18 @@ class Reader:
         fetched: Fetched = await self._consumer.getmany(timeout_ms=timeout_ms)
         return fetched
 
-    async def follow(self, handle: Callable[[Fetched], Awaitable[None]]) -> None:
-        """Handle each fetch in turn, for ever. At most one more is fetched ahead."""
+    async def follow(self, handle: Callable[[Fetched], Awaitable[None]], gather_ms: int = 0) -> None:
+        """Handle each fetch in turn, for ever. At most one more is fetched ahead.
+
+        While records come closer together than `gather_ms`, the broker gathers them for that long. A
+        request costs far more than a record, and a loop that is full of requests is slow at every step.
+        """
+        busy, last = False, 0.0
         while True:
-            if fetched := await self.fetch():
+            fetched, now = await self.fetch(4 * gather_ms if busy else 1000), time.monotonic()
+            busy, last = sum(map(len, fetched.values())) * gather_ms > 2000 * (now - last), now
+            hold_fetches(self._consumer, *((GATHER_BYTES, gather_ms) if busy else (1, WAIT_MS)))
+            if fetched:
                 async with self._handling:
                     await handle(fetched)
 

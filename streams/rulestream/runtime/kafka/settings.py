@@ -21,7 +21,7 @@ class KafkaSettings(Checked):
     broker: str = setting("127.0.0.1:9092", "HOST:PORT of a Kafka broker, or several split by commas.")
     topic_prefix: str = setting("rulestream", "What the names of the topics and the group start with.")
     partitions: int = setting(
-        8, "Partitions of each topic: the most workers you can run. It cannot change.", least=1, most=1024
+        4, "Partitions of each topic: the most workers you can run. It cannot change.", least=1, most=1024
     )
     replication_factor: int | None = setting(
         None, "Copies of each new topic. Default: 3, or every broker of a smaller cluster.", least=1

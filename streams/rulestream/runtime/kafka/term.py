@@ -26,6 +26,7 @@ from rulestream.stages.engine import Engine
 from rulestream.stages.stage import Output
 
 TICK_SECONDS = 0.1
+GATHER_MS = 3  # the most that an event waits for company, and only under load
 FETCH_BYTES = 128 << 10  # for each partition; it bounds the work in hand
 SWEEP_SECONDS = 600  # long enough for a partition to come back after a rolling restart
 
@@ -126,7 +127,7 @@ class Term:
             await self._report_expiry(starts)
             async with Reader(self._parts.kafka, starts, FETCH_BYTES) as reader:
                 self.readers.append(reader)
-                await reader.follow(handle)
+                await reader.follow(handle, GATHER_MS if name in INPUTS else 0)
 
     def _route(self, fetched: Fetched) -> Iterator[None]:
         route = self._parts.metrics.timed("route", self._parts.engine.route.process)
