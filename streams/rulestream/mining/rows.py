@@ -11,6 +11,8 @@ import numpy as np
 
 from rulestream.compiled import Array, i8, inline, prefetch, tight, u8
 
+LARGE_BYTES = 100 << 20
+
 PLACE = [("key", "u8"), ("start", "i8"), ("size", "i4"), ("room", "i4")]
 BUCKET = np.dtype([("key", "u8"), ("slot", "i8")])
 TALLY = np.dtype([("rows", "i8"), ("slots", "i8"), ("cells", "i8"), ("free", "i8")])
@@ -196,7 +198,7 @@ def _enlarged(array: Array, used: int, length: int) -> Array:
 
 
 def reserve(rows: Rows, new_rows: int, new_cells: int) -> Rows:
-    """Return the same rows with room for more. The arrays may be new, and cells may have moved."""
+    """Return the same rows with room for more. Cells may have moved: hold no view of them across this."""
     count, slots, used, _ = rows.tally[0].item()
     if count + new_rows > len(rows.headers):
         length = 1 << (count + new_rows - 1).bit_length()
@@ -207,8 +209,12 @@ def reserve(rows: Rows, new_rows: int, new_cells: int) -> Rows:
         live = live_slots(rows)
         _close_gaps(rows, live[np.argsort(rows.headers["start"][live])])
         used = int(rows.tally["cells"][0])
-        if (used + new_cells) * 1.2 > len(rows.cells):
-            rows = rows._replace(cells=_enlarged(rows.cells, used, int((used + new_cells) * 1.5)))
+        needed = used + new_cells
+        if rows.cells.nbytes > LARGE_BYTES:
+            # In place and by little: a copy, or much room for gaps to fill, would set the peak of memory.
+            rows.cells.resize(max(len(rows.cells), int(needed * 1.12)), refcheck=False)
+        elif needed * 1.2 > len(rows.cells):
+            rows = rows._replace(cells=_enlarged(rows.cells, used, int(needed * 1.5)))
     return rows
 
 
