@@ -90,9 +90,8 @@ def plot(results, path):
             axes.plot(
                 LOADS, [by_rate[rate][column] for rate in LOADS], line, color=colour, label=f"{name}, {label}"
             )
-    axes.set(xlabel="Clicks a second", ylabel="Produce to consume (ms)", yscale="log")
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.grid(alpha=0.3, which="both")
+    axes.set(xlabel="Clicks a second", ylabel="Produce to consume (ms)", ylim=0)
+    axes.grid(alpha=0.3)
     axes.legend()
     figure.savefig(path, dpi=120)
 
