@@ -41,12 +41,12 @@ class LocalRuntime:
         self._tables: list[dict[str, dict[bytes, bytes]]] = [{"visit": {}, "count": {}} for _ in self.stages]
         self._events = 0
 
-    def replay(self, records: Iterable[Incoming]) -> Iterator[Output]:
+    def replay(self, records: Iterable[Incoming], source: str = "file") -> Iterator[Output]:
         """Run a history, with its own event times as the clock. The same history gives the same output."""
         records = iter(records)
         while some := list(islice(records, LARGEST_BATCH)):
             out = Output()
-            accepted = self.engine.route.accept("file", some, None, math.inf, out)
+            accepted = self.engine.route.accept(source, some, None, math.inf, out)
             for one in accepted:
                 one.routed.arrival = self._clock = max(self._clock, one.routed.time)
             for batch in self._batches(accepted):
