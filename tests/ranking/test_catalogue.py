@@ -81,10 +81,13 @@ def test_expiry_goes_by_the_events_own_time(films):
     assert "b" in items(films.ask())
 
 
-def test_unavailable_is_never_evicted():
+@pytest.mark.parametrize("withdrawn", [{"available": False}, {"expires": START}])
+def test_at_the_cap_a_withdrawn_item_loses_its_attributes_and_stays_withdrawn(withdrawn):
     site = Site(max_articles=9)
-    site.send("item", item="gone", available=False)
+    site.send("item", item="gone", attributes={"text": "a long story"}, **withdrawn)
     site.feed(*({"type": "item", "item": n} for n in range(100)))
+    assert not any(b"story" in value for _, value in site.runtime.rows("count"))
+    assert not any(listing.attributes for listing in site.runtime.engine.model.catalogue.listings.values())
     site.visits(["a", "gone"], 3)
     assert "gone" not in items(site.click("u", "a"))
 
@@ -112,6 +115,10 @@ def test_the_related_topic_follows_availability(films):
     assert related() == ["c"]
     films.send("item", item="b", available=True, expires=films.now + 12)
     assert related() == ["b", "c"]
+    assert related() == ["c"]
+    topic[b"a"] = b'{"items": []}'  # as a former owner might leave it
+    for count in films.runtime.engine.counts.values():
+        count.republish([], Output())
     assert related() == ["c"]
 
 

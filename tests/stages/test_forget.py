@@ -71,3 +71,11 @@ def test_the_hit_rate_forgets_the_last_list():
     site.send("forget", user="private person")
     out = site.runtime.feed([b'{"type": "click", "user": "private person", "item": "b"}'], site.now + 1)
     assert (out.tally["events", "click"], out.tally["predictions", ""]) == (1, 0)
+
+
+def test_a_forget_from_a_fast_clock_drops_older_events_but_not_later_ones():
+    site = Site()
+    site.send("forget", user="u", time="2050-01-01")
+    site.click("u", "old", time=START - 86_400)
+    site.click("u", "new")
+    assert set(site.counts()) == {"new"}

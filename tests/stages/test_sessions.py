@@ -1,7 +1,10 @@
 import json
+from collections import deque
 
 import pytest
 
+from rulestream.runtime.local import Line
+from rulestream.stages.stage import ORIGIN_HEADER
 from tests.site import START, Site, items
 
 
@@ -114,7 +117,9 @@ def test_a_request_changes_no_state():
     site.click("u", "a")
 
     def state():  # all but the high-water marks
-        return [row for name in ("visit", "count") for row in site.runtime.rows(name) if row[0][:1] != b"#"]
+        return [
+            row for name in ("visit", "count") for row in site.runtime.rows(name) if row[0][:1] not in b"#m"
+        ]
 
     before = state()
     for user in ("u", "stranger", None):
@@ -157,3 +162,28 @@ def test_a_session_that_logs_in_after_a_pause_is_one_closed_session_and_the_user
     assert sum(key[:1] == b"b" for key, _ in site.runtime.rows("visit")) == 1
     site.send("forget", user="ann")
     assert sum(key[:1] == b"b" for key, _ in site.runtime.rows("visit")) == 0
+
+
+@pytest.mark.parametrize("ahead", [2 * 3600, 20 * 365 * 86_400])
+def test_a_rating_or_profile_from_a_fast_clock_yields_to_a_live_one_but_not_to_a_backfill(ahead):
+    site = Site()
+
+    def state(stars, **time):
+        site.rate("u", "a", stars, **time)
+        site.send("profile", user="u", attributes={"stars": stars}, **time)
+        [profile] = site.runtime.engine.model.profiles.values()
+        return site.counts()["a"]["likes"], profile["stars"]
+
+    assert state(5, time=START + ahead) == (1, 5)
+    assert state(1, time=START + ahead - 1) == (1, 5)
+    assert state(1, time=START - 86_400) == (1, 5)
+    assert state(1) == (0, 1)
+
+
+def test_very_many_files_do_not_reset_the_numbering_of_observations():
+    site = Site(partitions=1)
+    site.visits("ab")
+    request = b'{"type": "request", "respond": false}'
+    deque(site.runtime.replay(Line(n, 0, request, [(ORIGIN_HEADER, b"%d:1" % n)]) for n in range(50_010)), 0)
+    site.visits("ab")
+    assert site.counts()["a", "b"]["together"] == 2

@@ -38,6 +38,10 @@ class Articles:
             self._put_names([keys[n] for n in new], [msgspec.json.encode(texts[n]) for n in new])
         return keys
 
+    def unname(self, keys: Sequence[int]) -> None:
+        """Drop these names, but for those of articles."""
+        remove(self.names, np.array(keys, "u8")[slots_of(self.rows, keys) < 0])
+
     def names_of(self, keys: Array) -> list[str | None]:
         text = self.names.cells.data
         spans = zip(*(part.tolist() for part in self._name_spans(keys)), strict=True)

@@ -97,14 +97,16 @@ class Recommender:
         list_related(view_of(self.model, self._options, now), keys, self.settings.top, now, lists)
         return self._writer.write(self.model.articles.names, lists)
 
-    def predict(self, context: Context, items: Array) -> list[float]:
+    def predict(self, context: Context, items: Array, tally: Tally) -> list[float]:
         """Predict the visitor's rating of each item. Until anyone types one, it is the lowest like."""
         ratings = self.model.ratings
         if not ratings.matrix.overall[0]["typed"]:
             return [self.settings.like_from] * len(items)
         rater = ratings.rater(context.visitor, np.frombuffer(context.ratings, RATED), context.now)
         chances = self.model.classifier.like_chances(context.visitor, items)
-        return list(ratings.estimate(rater, items, chances, self.settings.budget_ms).tolist())
+        estimates = ratings.estimate(rater, items, chances, self.settings.budget_ms)
+        tally["budget_misses", "neighbours"] += ratings.missed
+        return list(estimates.tolist())
 
     def _evidence(self, queries: Queries, tally: Tally) -> Found:
         found = {}

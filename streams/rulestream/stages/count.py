@@ -18,7 +18,7 @@ from rulestream.stages.listings import Listings
 from rulestream.stages.messages import Observed, Routed, unpack, unseen
 from rulestream.stages.related import RelatedFeed
 from rulestream.stages.stage import Output
-from rulestream.stages.table import Counters, restore_all
+from rulestream.stages.table import Counters, Marks, restore_all
 
 ROWS_PER_MS = 100  # re-mined and published, for each millisecond of the budget
 ENOUGH = 0.2  # a row is due once its changes are this share of its support,
@@ -34,7 +34,9 @@ class Count:
             cap, settings.max_heads, settings.max_support, settings.trend_half_life * 3600.0
         )
         self._rows_per_tick = settings.budget_ms * ROWS_PER_MS
-        self._articles, self._counters, self._listings = Articles(), Counters(), Listings(cap)
+        self._articles, self._listings = Articles(), Listings(cap)
+        self._counters, self._marks = Counters(b"#"), Marks()
+        self._tables = [self._counters, self._marks, *self._listings.tables]
         self._related = RelatedFeed(self._articles, recommender)
         self._pending = [np.zeros(0, "i8")]  # the slots of rows with changes
         self._mined: set[int] = set()  # slots, since the last checkpoint
@@ -49,7 +51,7 @@ class Count:
                 self._on_observed(packet, out)
             else:
                 self._on_items(
-                    [m for m in unseen(packet, self._counters, out, "count") if isinstance(m, Routed)], out
+                    [m for m in unseen(packet, self._marks, out, "count") if isinstance(m, Routed)], out
                 )
 
     def _on_observed(self, packet: Observed, out: Output) -> None:
@@ -144,7 +146,7 @@ class Count:
             out.model += self._articles.records(slots, support.MAX_RULES, only_named=True)
 
     def restore(self, rows: Iterable[tuple[bytes, bytes]]) -> None:
-        restore_all([self._counters, *self._listings.tables], self._articles.load(rows))
+        restore_all(self._tables, self._articles.load(rows))
         self._added = self._saved = self._counters.read(_ADDED)
         self._pending = [np.flatnonzero(self._articles.rows.headers["changes"])]
         self._articles.rows.headers["since"][self._pending[0]] = 0  # due at once, and not timed
@@ -159,12 +161,10 @@ class Count:
         changes.update(self._articles.records(slots, self._limits.heads))
         self._saved, self._mined, self._evicted = self._added, set(), set()
         self._counters.write(_ADDED, self._added)
-        return [
-            *changes.items(),
-            *(row for table in (self._counters, *self._listings.tables) for row in table.changes()),
-        ]
+        return [*changes.items(), *(row for table in self._tables for row in table.changes())]
 
     def republish(self, keys: Iterable[bytes], out: Output) -> None:
+        self._related.write_all_again()  # the former owner may have written over those too
         for key in keys:
             if key[:1] == LISTING:
                 out.model.append((key, self._listings.model_value(hashed_id(key))))

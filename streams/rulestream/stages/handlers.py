@@ -54,7 +54,7 @@ class Handlers:
         event = routed.event
         if event.type == "request":
             self._answer(routed, self.context(routed, visitor))
-        elif (marker := self._forgotten.get(routed.visitor)) and routed.time < _TIME.unpack(marker)[0]:
+        elif (marker := self._forgotten.get(routed.visitor)) and not routed.supersedes(*_TIME.unpack(marker)):
             out.tally["forgotten", ""] += 1
             return self._answer(routed, nobody(routed))
         elif event.type == "forget":
@@ -104,8 +104,8 @@ class Handlers:
         session.unfinished, session.responds = True, event.respond is not False
         visitor.extend(session, routed.time)
         if action == "purchase" and event.user:
-            like = Rating(routed.time, self._settings.max_rating, False, event.learn is not False)
-            context.ratings = self._tastes.rate(routed.visitor, names, like, context.now, out)
+            like = Rating(self._settings.max_rating, False, event.learn is not False)
+            context.ratings = self._tastes.rate(routed, names, like, out)
         self._answer(routed, context, item)
 
     def _session_for(self, routed: Routed, visitor: Visitor, out: Output) -> Session:
@@ -136,11 +136,8 @@ class Handlers:
 
     def _on_rating(self, routed: Routed, visitor: Visitor, out: Output) -> None:
         event, context = routed.event, self.context(routed, visitor)
-        item, rating = (
-            key_of(event.item or ""),
-            Rating(routed.time, event.rating or 0.0, True, event.learn is not False),
-        )
-        ratings = self._tastes.rate(routed.visitor, {item: event.item or ""}, rating, context.now, out)
+        item, rating = key_of(event.item or ""), Rating(event.rating or 0.0, True, event.learn is not False)
+        ratings = self._tastes.rate(routed, {item: event.item or ""}, rating, out)
         new_like = len(ratings) > len(context.ratings) and rating.value >= self._settings.like_from
         if new_like and rating.taught:
             # What is rated has often just been clicked, and must not be left out of the lesson for that.
@@ -152,7 +149,7 @@ class Handlers:
         self._answer(routed, context, item if new_like else 0)
 
     def _on_profile(self, routed: Routed, _visitor: Visitor, out: Output) -> None:
-        self._tastes.describe(routed.visitor, routed.event.attributes or {}, routed.time, out)
+        self._tastes.describe(routed, out)
 
     def _on_close(self, routed: Routed, visitor: Visitor, out: Output) -> None:
         session = visitor.session_at(routed.event.session, routed.time, self._gap)

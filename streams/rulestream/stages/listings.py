@@ -14,7 +14,6 @@ from rulestream.stages.stage import Output
 from rulestream.stages.table import Table
 
 KEPT_IDS = 16  # the window in which an item's resent event is known
-MOST_AHEAD = 365 * 86_400  # a time further ahead would outlast every later update
 
 
 class _Entry(msgspec.Struct, array_like=True):
@@ -28,12 +27,11 @@ class _Entry(msgspec.Struct, array_like=True):
             if (fingerprint := xxh3_64_digest(msgspec.msgpack.encode(event))) in self.fingerprints:
                 return
             self.fingerprints = self.fingerprints[-8 * (KEPT_IDS - 1) :] + fingerprint
-        time = routed.time if routed.time < routed.arrival + MOST_AHEAD else routed.arrival
-        facts.merge(self.attributes, event.attributes or {}, time)
+        facts.merge(self.attributes, event.attributes or {}, routed)
         if event.available is not None:
-            facts.merge(self.state, {"available": event.available}, time)
+            facts.merge(self.state, {"available": event.available}, routed)
         if event.expires is not UNSET:
-            facts.merge(self.state, {"expires": event.expires}, time)
+            facts.merge(self.state, {"expires": event.expires}, routed)
 
     def listing(self) -> Listing:
         state = facts.current(self.state)
@@ -46,21 +44,25 @@ _decode = msgspec.msgpack.Decoder(_Entry).decode
 
 class Listings:
     def __init__(self, cap: int) -> None:
-        # Dropping an item that is withdrawn, or will be, would put it back on offer.
-        self._offered, self._withdrawn = Table(b"o", cap), Table(b"u")
-        self.tables = [self._offered, self._withdrawn]
+        self._entries, self._withdrawn = Table(b"o", cap), Table(b"u")
+        self.tables = [self._entries, self._withdrawn]
 
     def update(self, routed: Routed, out: Output) -> None:
         key = key_of(routed.event.item or "")
-        row = self._offered.pop(key) or self._withdrawn.pop(key)
+        row = self._entries.get(key) or self._withdrawn.pop(key)
         entry = _decode(row) if row else _Entry()
         entry.take(routed)
-        listing = entry.listing()
-        out.model.append((stored_key(LISTING, key), pack(listing)))
-        table = self._offered if listing.until == math.inf else self._withdrawn
-        if evicted := table.put(key, msgspec.msgpack.encode(entry)):
-            out.model.append((stored_key(LISTING, evicted[0]), None))
+        out.model.append((stored_key(LISTING, key), pack(entry.listing())))
+        if evicted := self._entries.put(key, msgspec.msgpack.encode(entry)):
+            self._evict(*evicted, out)
+
+    def _evict(self, key: int, row: bytes, out: Output) -> None:
+        """What is withdrawn, or will be, loses only its attributes, or it would be on offer again."""
+        bare = _Entry(state=_decode(row).state)
+        if bare.listing().until != math.inf:
+            self._withdrawn.put(key, msgspec.msgpack.encode(bare))
+        out.model.append((stored_key(LISTING, key), self.model_value(key)))
 
     def model_value(self, key: int) -> bytes | None:
-        row = self._offered.get(key) or self._withdrawn.get(key)
+        row = self._entries.get(key) or self._withdrawn.get(key)
         return row and pack(_decode(row).listing())

@@ -9,7 +9,10 @@ from rulestream.events import Event
 from rulestream.formats import key_of, payload
 from rulestream.stages.sessions import Session
 from rulestream.stages.stage import Output
-from rulestream.stages.table import Counters
+from rulestream.stages.table import Marks
+
+SKEW = 60.0  # seconds that a sound clock may be ahead
+LIVE = 3600.0  # an event that took longer to reach the log is a backfill
 
 
 class Message(msgspec.Struct, array_like=True, gc=False):
@@ -26,6 +29,10 @@ class Routed(Message, tag=1):
     def now(self) -> float:
         """The event's time where that is plausible, for trends that all visitors share."""
         return self.time if self.time < self.arrival else self.arrival
+
+    def supersedes(self, time: float) -> bool:
+        """The later time wins, except that a live event beats one from a clock that runs ahead."""
+        return self.time >= time or self.arrival - LIVE < self.time <= self.arrival + SKEW < time
 
 
 class Claim(Message, tag=2):
@@ -73,7 +80,7 @@ def unpack(value: bytes) -> Packet | Observed:
     return decode(payload(value))
 
 
-def unseen(packet: Packet, marks: Counters, out: Output, stage: str) -> Sequence[AnyMessage]:
+def unseen(packet: Packet, marks: Marks, out: Output, stage: str) -> Sequence[AnyMessage]:
     """Return the messages above their source's high-water mark, and raise the mark."""
     if packet.source is None:
         return packet.messages

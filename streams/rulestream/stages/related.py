@@ -40,6 +40,9 @@ class RelatedFeed:
     def mined(self, slots: Array) -> None:
         self._mined.update(slots.tolist())
 
+    def write_all_again(self) -> None:
+        self._digests[:], self._sweep_at = 0, -math.inf
+
     def dropping(self, slots: Array, out: Output) -> None:
         names = self._articles.names_of(self._articles.rows.headers["key"][slots])
         out.related += [(name.encode(), None) for name in names if name]

@@ -73,7 +73,7 @@ class Replies:
         for number, routed, seq, context, wishes in due:
             event, items = routed.event, lists[number]
             if event.candidates or event.predict:
-                items = self._complete(items, event, context, wishes)
+                items = self._complete(items, event, context, wishes, out)
             time = EPOCH + timedelta(0, routed.time if routed.time > EARLIEST else EARLIEST)
             answer = Envelope(
                 event.user,
@@ -90,13 +90,15 @@ class Replies:
             out.answers.append((key.encode() if key else None, _encode(answer)))
             out.arrivals.append(routed.arrival)
 
-    def _complete(self, items: bytes, event: Event, context: Context, wishes: Wishes) -> bytes:
+    def _complete(self, items: bytes, event: Event, context: Context, wishes: Wishes, out: Output) -> bytes:
         entries = msgspec.json.decode(items, type=list[Entry])
         if event.candidates and len(entries) < wishes.top:
             entries += self._strangers(event, context, wishes)[: wishes.top - len(entries)]
         if event.predict:
             keys = np.array([key_of(entry.item) for entry in entries], "u8")
-            for entry, rating in zip(entries, self._recommender.predict(context, keys), strict=True):
+            for entry, rating in zip(
+                entries, self._recommender.predict(context, keys, out.tally), strict=True
+            ):
                 entry.predicted_rating = round(rating, 3)
         while len(items := _encode(entries)) > LONGEST_LIST:
             entries.pop()

@@ -78,10 +78,7 @@ def restore_all(tables: Iterable[Table], rows: Iterable[tuple[bytes, bytes]]) ->
 
 
 class Counters(Table):
-    """Named numbers: the high-water marks, and a stage's own running totals."""
-
-    def __init__(self) -> None:
-        super().__init__(b"#", 50_000)  # a mark stays for each file that was ever sent, up to this many
+    """Named numbers, such as a stage's running totals."""
 
     def read(self, key: int) -> int:
         return int.from_bytes(self.get(key) or b"", "little")
@@ -89,3 +86,10 @@ class Counters(Table):
     def write(self, key: int, number: int) -> None:
         if number != self.read(key):
             self.put(key, number.to_bytes(8, "little"))
+
+
+class Marks(Counters):
+    """The high-water marks of a stage's senders. Files add to those without end, so they have a cap."""
+
+    def __init__(self) -> None:
+        super().__init__(b"m", 50_000)

@@ -1,6 +1,6 @@
 """Users' ratings and profiles. They outlive sessions, and the model holds a copy of them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 
@@ -9,6 +9,7 @@ from rulestream.mining.observations import PACK_RATED
 from rulestream.model.records import PROFILE, RATING
 from rulestream.settings import Settings
 from rulestream.stages import facts
+from rulestream.stages.messages import Routed
 from rulestream.stages.observer import Observer
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Table
@@ -18,7 +19,6 @@ SIZE = PACK_RATED.size
 
 
 class Rating(NamedTuple):
-    time: float
     value: float
     explicit: bool  # a purchase is not, and never replaces one that is
     taught: bool
@@ -63,46 +63,47 @@ class Tastes:
         if evicted := self.table.put(visitor, _encode(taste)):
             self._withdraw(evicted[0], _decode(evicted[1]), out)
 
-    def rate(self, visitor: int, names: dict[int, str], rating: Rating, now: float, out: Output) -> bytes:
+    def rate(self, routed: Routed, names: dict[int, str], rating: Rating, out: Output) -> bytes:
         """Give each item this rating, and return all the visitor's ratings."""
-        taste = self.of(visitor)
+        taste = self.of(visitor := routed.visitor)
         ratings = bytearray(taste.ratings)
         for item, name in names.items():
             new = PACK_RATED.pack(
                 item,
-                rating.time,
+                routed.time,
                 rating.value,
                 rating.value >= self._like_from,
                 rating.explicit,
                 rating.taught,
             )
-            self._put(visitor, ratings, new, name, now, out)
+            self._put(routed, ratings, new, name, out)
         surplus = max(0, len(ratings) - MAX_RATINGS * SIZE)
         self._withdraw(visitor, Taste(bytes(ratings[:surplus])), out)
         taste.ratings = bytes(ratings[surplus:])
         self._save(visitor, taste, out)
         return taste.ratings
 
-    def _put(self, visitor: int, ratings: bytearray, new: bytes, name: str, now: float, out: Output) -> None:
+    def _put(self, routed: Routed, ratings: bytearray, new: bytes, name: str, out: Output) -> None:
         """A user's share in the counts follows their ratings as they stand: a change takes back the old."""
-        _, time, _, liked, explicit, taught = PACK_RATED.unpack(new)
+        *_, liked, explicit, taught = PACK_RATED.unpack(new)
         at = _place(ratings, new[:8])
         was_liked = was_taught = False
         if at < len(ratings):
             _, old_time, _, was_liked, was_explicit, was_taught = PACK_RATED.unpack_from(ratings, at)
-            if (explicit, time) < (was_explicit, old_time) or (was_taught and not (taught or explicit)):
+            outranked = was_explicit if explicit != was_explicit else not routed.supersedes(old_time)
+            if outranked or (was_taught and not (taught or explicit)):
                 return
         ratings[at : at + SIZE] = new
         if taught or was_taught:
-            out.model.append(_model_record(visitor, new, withdrawn=not taught))
+            out.model.append(_model_record(routed.visitor, new, withdrawn=not taught))
         likes = (liked and taught) - (was_liked and was_taught)
         dislikes = taught - was_taught - likes
         if likes or dislikes:
-            self._observer.rated(ratings, at // SIZE, name, (likes, dislikes), now)
+            self._observer.rated(ratings, at // SIZE, name, (likes, dislikes), routed.now)
 
-    def describe(self, visitor: int, attributes: dict[str, Any], time: float, out: Output) -> None:
-        taste = self.of(visitor)
-        facts.merge(taste.profile, attributes, time)
+    def describe(self, routed: Routed, out: Output) -> None:
+        taste = self.of(visitor := routed.visitor)
+        facts.merge(taste.profile, routed.event.attributes or {}, routed)
         out.model.append((stored_key(PROFILE, visitor), taste.shared_profile()))
         self._save(visitor, taste, out)
 

@@ -16,7 +16,7 @@ from rulestream.stages.observer import Observer
 from rulestream.stages.replies import Replies
 from rulestream.stages.sessions import Session
 from rulestream.stages.stage import Output
-from rulestream.stages.table import Counters, Table, restore_all
+from rulestream.stages.table import Counters, Marks, Table, restore_all
 from rulestream.stages.tastes import Tastes
 from rulestream.stages.visitors import Visitors
 
@@ -30,7 +30,7 @@ class Visit:
     def __init__(self, settings: Settings, recommender: Recommender, partition: int, partitions: int) -> None:
         self._settings, self._recommender, self._partition = settings, recommender, partition
         cap = math.ceil(settings.max_visitors / partitions)
-        self._counters, self._replies = Counters(), Replies(recommender)
+        self._counters, self._marks, self._replies = Counters(b"#"), Marks(), Replies(recommender)
         self._observer = Observer(f"visit {partition}", partitions, self._counters)
         self._visitors, self._tastes, self._baskets, self._forgotten = state = State(
             Visitors(cap),
@@ -41,14 +41,14 @@ class Visit:
         self._handlers = Handlers(recommender, state, self._observer, self._replies)
         self._logins = Logins(self._visitors, self._baskets, self._counters, partition, partitions)
         parts = (self._visitors, self._tastes, self._baskets, self._logins)
-        self._tables = [self._counters, self._forgotten, *(part.table for part in parts)]
+        self._tables = [self._counters, self._marks, self._forgotten, *(part.table for part in parts)]
         self._weights_at = 0.0
 
     def process(self, values: Sequence[bytes], out: Output) -> None:
         for value in values:
             packet = unpack(value)
             assert isinstance(packet, Packet)
-            messages = unseen(packet, self._counters, out, "visit")
+            messages = unseen(packet, self._marks, out, "visit")
             if messages and isinstance(messages[0], Routed):
                 self._visitors.table.expire(messages[0].arrival - self._settings.visitor_days * DAY)
                 self._forgotten.expire(messages[0].arrival - FORGOTTEN_DAYS * DAY)

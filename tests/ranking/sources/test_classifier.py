@@ -117,3 +117,14 @@ def test_attributes_may_be_any_json():
     assert classified(site.ask("new", top=27))["i25"]["if"] == ["size.width>0.5"]
     conditions = site.runtime.engine.model.classifier.fitted.conditions
     assert "user.age" not in {condition.attribute for condition in conditions}
+
+
+def test_a_refit_leaves_no_names_of_old_conditions_behind():
+    site = cinema()
+    site.ask("young")
+    articles, old = site.runtime.engine.model.articles, np.array([key_of("genre=Comedy")], "u8")
+    assert articles.names_of(old) == ["genre=Comedy"]
+    for film, genre in [*FILMS.items(), ("new comedy", "Comedy")] * 2:
+        announce(site, film, genre.upper() + "!")
+    site.ask("young")
+    assert articles.names_of(old) == [None]

@@ -46,6 +46,7 @@ class ClassifierSource:
         if not len(classifier.fitted.ranked):
             return np.empty(0, EVIDENCE)
         if self._shelf is None or self._shelf.fitted is not classifier.fitted:
+            self._model.articles.unname(self._shelf.names if self._shelf else [])
             self._shelf = Shelf(self._model)
         self._shelf.catch_up()
         known: dict[tuple[Kind, int, int], bytes] = {}

@@ -20,8 +20,9 @@ class Shelf:
     def __init__(self, model: Model) -> None:
         self._catalogue, self._classifier = model.catalogue, model.classifier
         self.fitted = model.classifier.fitted
+        self.names = model.articles.name(map(str, self.fitted.conditions))  # their keys, for `because`
         #: What each rule says, as EVIDENCE. One too weak to recommend by has no strength.
-        self.evidence = _evidence_of_rules(model)
+        self.evidence = _evidence_of_rules(model, self.names)
         self._changes = self._catalogue.changes - SHELF
         self._kind_of: dict[int, Kind] = {}  # oldest first, as are the items of each kind
         self._items: dict[Kind, dict[int, None]] = {}
@@ -76,10 +77,9 @@ class Shelf:
         return self._liked_kinds[visitor]
 
 
-def _evidence_of_rules(model: Model) -> Array:
+def _evidence_of_rules(model: Model, keys: list[int]) -> Array:
     """A false positive is worse than a miss, so a rule must clearly beat the usual share of likes."""
     fitted, chances = model.classifier.fitted, model.classifier.chances
-    keys = model.articles.name(map(str, fitted.conditions))
     about_items = [not condition.attribute.startswith(USER) for condition in fitted.conditions]
     usual = fitted.sizes[LIKE] / fitted.sizes.sum()
     evidence = np.zeros(len(fitted.ranked), EVIDENCE)
