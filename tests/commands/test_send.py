@@ -1,6 +1,7 @@
 import asyncio
 import json
 import time
+from collections import Counter
 
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -82,6 +83,60 @@ def test_sending_again_after_an_interruption_counts_nothing_twice(send, kafka, m
     assert b"".join(count_lines(runtime.rows("count"))) == once
 
 
+def table(*rows, header="user,item,time"):
+    return "\n".join([header, *rows, ""])
+
+
+def log(*views):
+    line = '192.0.2.{} - - [05/Jan/2024:09:05:{:02} +0000] "GET /{} HTTP/1.1" 200 5\n'
+    return "".join(line.format(*view) for view in views)
+
+
+A, B, C, D = "u,a,100", "u,b,200", "v,c,200", "v,d,150"
+MONDAY, TUESDAY = log((1, 1, "a"), (2, 3, "b")), log((1, 7, "c"))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "new"),
+    [
+        pytest.param([table(A, B)], [table(A, B)], "", id="the same"),
+        pytest.param([table(A, B)], [table(A, B, C, D)], "cd", id="grown, with a late row"),
+        pytest.param([table(D, A)], [table(B, D, A)], "b", id="grown at the top"),
+        pytest.param([table(A, D)], [table(D, B)], "b", id="a window that has moved on"),
+        pytest.param([table(A, B)], [table(C, D), table(A, B)], "cd", id="with another file"),
+        pytest.param([table(A, B)], [table(A, B), table(B)], "", id="files that overlap"),
+        pytest.param([table(A, ",d,150", B)], [table(A, D, B)], "d", id="a row mended"),
+        pytest.param([table(A)], [table(A, A)], "a", id="a true repeat"),
+        pytest.param([table(A, B)], [table("w,a,100", "u,b,201")], "ab", id="another file"),
+        pytest.param(["user,item\nu,a\n"], [table(D), "user,item\nu,a\nu,b\n"], "bd", id="no times, grown"),
+        pytest.param(["user,item\nu,a\nu,b\n"], ["user,item\nu,a\nu,c\n"], "ac", id="no times, same start"),
+        pytest.param([MONDAY], [MONDAY + log((3, 2, "c"))], "c", id="a grown log"),
+        pytest.param([MONDAY, TUESDAY], [TUESDAY + log((1, 8, "d"))], "d", id="a rotated log"),
+        pytest.param([MONDAY], [log((5, 0, "c"), (6, 3, "b"))], "bc", id="another server's log"),
+    ],
+)
+def test_a_second_send_produces_only_what_is_new(kafka, tmp_path, first, second, new):
+    def items_after(contents):
+        paths = [tmp_path / str(n) for n in range(len(contents))]
+        for path, content in zip(paths, contents, strict=True):
+            path.write_text(content)
+        assert CliRunner().invoke(main, ["send", *map(str, paths), *cluster_flags(kafka)]).exit_code == 0
+        return Counter(json.loads(record.value)["item"].strip("/") for log in logs(kafka) for record in log)
+
+    before = items_after(first)
+    assert items_after(second) == before + Counter(new)
+
+
+def test_a_rating_that_was_refused_does_not_pass_for_sent(send):
+    ratings = table("u,a,5", "u,b,9", "u,c,5", header="user,item,rating")
+    assert "Sent 2 " in send(ratings).stderr
+    assert "Sent 3 " in send(ratings, "--max-rating", "10").stderr
+
+
+def test_an_empty_file_sends_nothing(send):
+    assert "Sent 0 " in send("").stderr
+
+
 def test_a_stock_list_may_return_to_what_it_said_before(send, kafka):
     for stock in ("yes", "no", "yes"):
         send(f"sku,in_stock\na,{stock}\n")
@@ -98,9 +153,10 @@ def test_a_rate_spreads_the_events_out(send, kafka):
     assert max(stamps) - min(stamps) > 350
 
 
-def test_counts_from_a_worker_equal_counts_from_the_file_sent_twice(send, kafka, tmp_path):
+def test_counts_from_a_worker_equal_counts_from_a_file_that_was_sent_as_it_grew(send, kafka, tmp_path):
     expected = CliRunner().invoke(main, ["counts", "-"], input=CLICKS).stdout
     with Worker(kafka, tmp_path / "worker", "--checkpoint-seconds=0.5") as worker:
+        send(CLICKS[: CLICKS.index("u7,", 2000)])
         send(CLICKS)
         send(CLICKS)
         worker.wait_ready()

@@ -27,14 +27,20 @@ def send(
     kafka: KafkaSettings,
     settings: Settings,
 ) -> None:
-    """Produce files to the input topic. Sending the same files again counts nothing twice."""
+    """Produce files to the input topic. Events that were sent before are left out."""
     import asyncio
 
     from rulestream.runtime.kafka.topics import ensure_topics
     from rulestream_service.files.history import read_history
+    from rulestream_service.files.ledger import TOPIC, Ledger
     from rulestream_service.files.sending import messages, produce
 
     partitions = asyncio.run(ensure_topics(kafka, ("events",)))["events"]  # fails before the long read
     with read_history(files, settings, reading) as history:
-        sent = asyncio.run(produce(kafka, partitions, messages(history, sending.backfill), sending.rate))
+        ledger = Ledger(history)
+        asyncio.run(ledger.look_up(kafka))
+        outgoing = messages(history, ledger, sending.backfill)
+        sent = asyncio.run(produce(kafka, partitions, outgoing, sending.rate))
     click.echo(f"Sent {sent:,} events to {kafka.topic('events')}.", err=True)
+    if before := ledger.sent.sum():
+        click.echo(f"Left out {before:,} that were sent before, as {kafka.topic(TOPIC)} shows.", err=True)

@@ -88,7 +88,9 @@ class History:
         task = self._progress.add_task("Reading", total=source.path.stat().st_size)
         file, now, timed = len(self._names) - 1, self._latest, 0
         for count, (line, event) in enumerate(reader.events(source, partial(self._broken, source.name))):
+            origin = b""
             if isinstance(event, dict):
+                origin = event.pop("origin", origin)
                 try:
                     kind, time, value = event["type"], event.get("time"), _encode(event)
                 except UnicodeError:
@@ -103,7 +105,7 @@ class History:
             types[kind] += 1
             if not count % PROGRESS_EVERY:
                 self._progress.update(task, completed=source.position())
-            yield Row(now * 1000, value, file, line)
+            yield Row(now * 1000, value, file, line, origin)
         types["timed"] = timed
         self._progress.remove_task(task)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import apachelogs
 from crawlerdetect import CrawlerDetect
-from xxhash import xxh3_64_hexdigest, xxh3_128_intdigest
+from xxhash import xxh3_64, xxh3_128_intdigest
 
 from rulestream.settings import SettingError
 from rulestream_service.files.opening import Source
@@ -29,21 +29,10 @@ ASSETS = {
     for table in mimetypes.MimeTypes().types_map
     for ending, kind in table.items()
     if kind.startswith(("image/", "audio/", "video/", "font/"))
-} | {".css", ".js", ".mjs", ".map", ".json", ".xml", ".rss", ".atom", ".wasm", ".webmanifest", ".swf"}
-ASSETS |= {
-    ".woff",
-    ".woff2",
-    ".ttf",
-    ".otf",
-    ".eot",
-    ".webp",
-    ".avif",
-    ".ogg",
-    ".m3u8",
-    ".m4s",
-    ".zip",
-    ".gz",
 }
+ASSETS |= {".css", ".js", ".mjs", ".map", ".json", ".xml", ".rss", ".atom", ".wasm", ".webmanifest", ".swf"}
+ASSETS |= {".woff", ".woff2", ".ttf", ".otf", ".eot", ".webp", ".avif", ".ogg", ".m3u8", ".m4s"}
+ASSETS |= {".zip", ".gz"}
 
 _GET = re.compile(r"GET (?:https?://[^/\s]+)?(/[^?#;\s]*)")
 
@@ -56,8 +45,8 @@ def _is_asset(path: str) -> bool:
 class AccessLogs:
     """Reads logs one after another, so that a visitor keeps one name across rotated files.
 
-    A visitor is named after their first page view. No form of the address goes into the name, since
-    any hash of an IPv4 address can be undone by trying them all.
+    A visitor is named after the origin of their first page view. No form of the address goes into the
+    name, since any hash of an IPv4 address can be undone by trying them all.
     """
 
     def __init__(self, log_format: str | None) -> None:
@@ -72,13 +61,17 @@ class AccessLogs:
     def page_views(
         self, source: Source, broken: Broken, left_out: Counter[str]
     ) -> Iterator[tuple[int, list[Any]]]:
-        """Yield each line's number with its visitor, page and time."""
+        """Yield each line's number with its visitor, page, time and origin.
+
+        The origin is a hash of the log so far. Unlike the visitor's name, it owes nothing to other files.
+        """
+        so_far = xxh3_64()
         with source.text() as text:
             for number, line in enumerate(text, 1):
                 if not line.strip():
                     continue
                 try:
-                    view = self._view(self._parse(line), number)
+                    view = self._view(self._parse(line), so_far)
                 except (ValueError, AttributeError):  # the line is not quoted: it holds an address
                     broken(number, "not a log line with address, time, request and status; see --log-format")
                     continue
@@ -97,10 +90,12 @@ class AccessLogs:
             return entry
         raise ValueError
 
-    def _view(self, entry: Any, number: int) -> list[Any] | str:
+    def _view(self, entry: Any, so_far: xxh3_64) -> list[Any] | str:
         """Return a page view, or what the line is instead."""
         request = _GET.match(entry.request_line or "")
         status = getattr(entry, "final_status", None) or entry.status
+        time = entry.request_time.timestamp()
+        so_far.update(f"{time} {status} {request and request[1]}\n".encode(errors="replace"))
         headers = getattr(entry, "headers_in", {})
         agent = headers.get("User-Agent") or ""
         address = (
@@ -115,11 +110,7 @@ class AccessLogs:
             return "assets"
         if agent and self._is_crawler(agent):
             return "by crawlers"
-        time = entry.request_time.timestamp()
-        name = self._names.pop(who, None)
-        if name is None:
-            name = "visitor-" + xxh3_64_hexdigest(f"{number} {time} {request[1]}".encode(errors="replace"))
-        self._names[who] = name
+        name = self._names[who] = self._names.pop(who, f"visitor-{so_far.hexdigest()}")
         if len(self._names) > MAX_VISITORS:
             self._names.popitem(last=False)
-        return [name, request[1], time] if name else "by crawlers"
+        return [name, request[1], time, so_far.digest()] if name else "by crawlers"

@@ -22,6 +22,7 @@ class Row(msgspec.Struct, array_like=True, gc=False):
     value: bytes
     file: int
     line: int
+    origin: bytes = b""  # names the event, where its JSON may differ from one reading to the next
     offset: int = 0
 
     @property

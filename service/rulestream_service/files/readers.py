@@ -75,7 +75,8 @@ class Reader:
     def _log(self) -> Events:
         names, unix = ("user", "item", "time"), Times(replace(self._settings, date_format="unix"), list)
         convert = Converter(names, self._columns.layout(names), self._settings, lambda _: unix)
-        return self._converted(self._logs.page_views(self._source, self._broken, self.left_out), convert)
+        views = self._logs.page_views(self._source, self._broken, self.left_out)
+        return self._converted(views, lambda view: convert(view) | {"origin": view[3]})
 
     def _table(self) -> Events:
         settings = self._settings

@@ -1,4 +1,4 @@
-"""Produces a history to the input topic, so that sending it again counts nothing twice."""
+"""Produces a history to the input topic, leaving out what was sent before."""
 
 import asyncio
 import logging
@@ -9,16 +9,17 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
+import numpy as np
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 from aiokafka.partitioner import DefaultPartitioner
-from xxhash import xxh3_128
 
-from rulestream.events import LATEST_TIME, BadEventError, EventDecoder
+from rulestream.events import LATEST_TIME, BadEventError, EventDecoder, record_key
+from rulestream.formats import VERSION
 from rulestream.runtime.kafka.settings import ClusterError, KafkaSettings
 from rulestream.stages.stage import ORIGIN_HEADER
-from rulestream_service.files.columns import FACTS
 from rulestream_service.files.history import History
+from rulestream_service.files.ledger import TOPIC, Ledger, counts_once
 
 ROUND = 5000  # events between flushes, when no rate is set
 PACING_SECONDS = 0.01
@@ -26,69 +27,70 @@ BATCH_BYTES = 512 * 1024
 ACK_SECONDS = 45  # an idempotent producer would retry for ever
 STOP_SECONDS = 2
 
-Message = tuple[bytes, bytes, list[tuple[str, bytes]]]  # key, value, headers
+Message = tuple[bytes | None, bytes, list[tuple[str, bytes]], int]  # key, value, headers, receipt or 0
 
 
-def fingerprint(history: History) -> bytes:
-    """Name exactly these events in this order, whatever files and flags they came from."""
-    digest = xxh3_128()
-    for row in history.rows("Checking"):
-        digest.update(b"%f %b\n" % (row.timestamp, row.value))
-    return digest.hexdigest().encode()
-
-
-def messages(history: History, backfill: bool) -> Iterator[Message]:
-    decode, name = EventDecoder(history.settings).decode, fingerprint(history)
-    # Ratings that one --max-rating refused must not pass for sent under the next.
-    rated = b"%b-%g" % (name, history.settings.max_rating)
-    for row in history.rows("Sending"):
+def messages(history: History, ledger: Ledger, backfill: bool) -> Iterator[Message]:
+    """Yield what the ledger lacks. The header covers events that an interruption left with no receipt."""
+    decode = EventDecoder(history.settings).decode
+    for row, sent, receipt in zip(history.rows("Sending"), ledger.sent, ledger.receipts, strict=True):
+        if sent:
+            continue
         try:
             event = decode(row.value)
         except BadEventError as error:
             history.refuse([(row, error)])
             continue
-        # Setting a fact twice is harmless, and a stock list may well return to what it said last week.
-        once = event.type != "request" and not (event.type in FACTS and event.time is None)
+        headers = [(ORIGIN_HEADER, b"%b:%d" % (ledger.name, row.offset))] if counts_once(event) else []
         if event.time is None:
             event.time = row.timestamp / 1000
         if isinstance(event.expires, float):
             event.expires = min(event.expires, LATEST_TIME)  # or the year 9999 would pass for milliseconds
         if backfill:
             event.respond = False
-        key = event.item if event.type == "item" else event.user or event.session
-        origin = b"%b:%d" % (rated if event.type == "rating" else name, row.offset)
         if not (backfill and event.type == "request"):
-            yield (key or "").encode(), msgspec.json.encode(event), [(ORIGIN_HEADER, origin)] if once else []
+            yield record_key(event), msgspec.json.encode(event), headers, receipt
 
 
 class Batches:
     """At most one batch of a partition is in flight, so a failure leaves no gap for later rows to hide."""
 
-    def __init__(self, producer: Any, topic: str, partitions: int) -> None:
-        self._producer, self._topic = producer, topic
+    def __init__(self, producer: Any, kafka: KafkaSettings, partitions: int) -> None:
+        self._producer, self._kafka = producer, kafka
         self._open: dict[int, Any] = {}
-        self._in_flight: dict[int, asyncio.Future[Any]] = {}
+        self._in_flight: list[asyncio.Future[Any]] = []
+        self._open_receipts: list[int] = []
+        self._in_flight_receipts: list[int] = []
         every, choose = list(range(partitions)), DefaultPartitioner()
-        self._partition = lru_cache(100_000)(lambda key: choose(key, every, every))
+        self._partition = lru_cache(100_000)(lambda key: choose(key or b"", every, every))
 
-    def add(self, key: bytes, value: bytes, headers: list[tuple[str, bytes]]) -> bool:
+    def add(self, key: bytes | None, value: bytes, headers: list[tuple[str, bytes]], receipt: int) -> bool:
         """Return False if the batch is full."""
         partition = self._partition(key)
         if (batch := self._open.get(partition)) is None:
             batch = self._open[partition] = self._producer.create_batch()
-        return batch.append(timestamp=None, key=key or None, value=value, headers=headers) is not None
+        if batch.append(timestamp=None, key=key, value=value, headers=headers) is None:
+            return False
+        if receipt:
+            self._open_receipts.append(receipt)
+        return True
 
     async def flush(self) -> None:
+        """Wait for the last round, then send its receipts and this round's events."""
         await self.acknowledged()
+        if self._in_flight_receipts:
+            value = VERSION + np.array(self._in_flight_receipts, "<u8").tobytes()
+            self._in_flight.append(await self._producer.send(self._kafka.topic(TOPIC), value, partition=0))
+        self._in_flight_receipts, self._open_receipts = self._open_receipts, []
         for partition, batch in self._open.items():
-            self._in_flight[partition] = await self._producer.send_batch(
-                batch, self._topic, partition=partition
+            self._in_flight.append(
+                await self._producer.send_batch(batch, self._kafka.topic("events"), partition=partition)
             )
         self._open.clear()
         await asyncio.sleep(0)
 
     async def acknowledged(self) -> None:
-        await asyncio.wait_for(asyncio.gather(*self._in_flight.values()), ACK_SECONDS)
+        await asyncio.wait_for(asyncio.gather(*self._in_flight), ACK_SECONDS)
         self._in_flight.clear()
 
 
@@ -100,7 +102,7 @@ async def produce(
     producer = AIOKafkaProducer(
         **kafka.connection(), enable_idempotence=True, compression_type="snappy", max_batch_size=BATCH_BYTES
     )
-    batches, sent = Batches(producer, kafka.topic("events"), partitions), 0
+    batches, sent = Batches(producer, kafka, partitions), 0
     per_round = min(max(1, int(rate * PACING_SECONDS)), ROUND) if rate else ROUND
     try:
         await producer.start()
@@ -116,6 +118,7 @@ async def produce(
             if not sent % per_round:
                 await batches.flush()
         await batches.flush()
+        await batches.flush()  # the last receipts
         await batches.acknowledged()
     except (KafkaError, TimeoutError) as error:
         cause = str(error) or f"no reply for {ACK_SECONDS} s"
