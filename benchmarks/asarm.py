@@ -36,7 +36,7 @@ def compare(label, heads, index_of, lists_of, length, setup=0.0):
         agreed += [rule[-1] for rule in best[:100]] == [rule.body for rule in mined.rules]
         times.append((ours + setup / len(heads), theirs))
     (ours, theirs), each = np.mean(times, axis=0) * 1000, np.median([b / a for a, b in times])
-    figures = f"{ours:.2f} | {theirs:.1f} | {theirs / ours:.0f} | {each:.0f} | {agreed} of {len(heads)}"
+    figures = f"{ours:.2f} | {1000 * setup / len(heads):.2f} | {theirs:.1f} | {theirs / ours:.0f} | {each:.0f} | {agreed} of {len(heads)}"
     print(f"| {label} | {length} | {figures} |", flush=True)
 
 
@@ -65,8 +65,10 @@ def main():
     name, ratings = triples(data)
     table, turned = RatingTable(ratings, LIKE), [(item, user, value) for user, item, value in ratings]
     table.by_user(ratings[0][0]).mine(ratings[0][0])
-    print("| Heads | Longest rule | Ours, ms | pyfim, ms | Times faster | Median head | Same rules |")
-    print("|---" * 7 + "|")
+    print(
+        "| Heads | Longest rule | Ours, ms | Of that, indexing | pyfim, ms | Times faster | Median head | Same rules |"
+    )
+    print("|---" * 8 + "|")
     # With longer rules, pyfim lists so many ties at the last support that it does not finish.
     associations(f"{name}, users", ratings, table.by_user, 20, 4)
     associations(f"{name}, articles", turned, table.by_item, 20, 4)

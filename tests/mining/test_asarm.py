@@ -48,9 +48,11 @@ def test_too_few_rules_are_flagged():
     assert Transactions(["t"]).mine("t") == ([], False, True)
 
 
-def test_rules_equal_brute_force():
+@pytest.mark.parametrize("dense", [1, 10**9], ids=["shared bitsets", "bitsets for one head"])
+def test_rules_equal_brute_force(dense, monkeypatch):
+    monkeypatch.setattr(asarm, "DENSE", dense)
     rng = random.Random(1)
-    for _ in range(400):
+    for _ in range(300):
         density = rng.uniform(0.1, 0.95)
         size = rng.choice([1, 3, 8, 20, 64, 65, 150])
         transactions = [{item for item in "abcdeuvt" if rng.random() < density} for _ in range(size)]

@@ -12,7 +12,8 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from fractions import Fraction
-from itertools import chain, count, repeat
+from functools import cached_property
+from itertools import accumulate, chain, count, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from rulestream.mining.rule_search import BODY, COVERED, LENGTH, MINUS_COUNT, Li
 MIN_CONFIDENCE, MIN_RULES, MAX_RULES, MAX_LENGTH = 0.9, 10, 100, 8
 MOST_RULES, LONGEST = 1_000_000, 100
 WORK_PER_MS = 1_000_000
+DENSE = 4  # items in the lists for each word of all bitsets
 MAX_WORDS = 1 << 27  # a gibibyte of bitsets
 
 
@@ -64,35 +66,48 @@ def exact_ratio(share: float) -> tuple[int, int]:
     return Fraction(share).limit_denominator(10**7).as_integer_ratio()
 
 
+class Lists(NamedTuple):
+    """Transaction `n` holds `items[starts[n] : starts[n + 1]]`."""
+
+    items: Array
+    starts: Array
+
+
 @tight
-def _survey(items: Array, owners: Array, target: int, bit_of: Array, joint: Array) -> None:
+def _survey(lists: Lists, holders: Array, bit_of: Array, joint: Array) -> None:
     """Give each transaction a bit, those with the head first, and count each item in those."""
-    holders = 0
-    for n in range(len(items)):
-        if items[n] == target and bit_of[owners[n]] < 0:
-            bit_of[owners[n]] = holders
-            holders += 1
-    for n in range(len(items)):
-        if bit_of[owners[n]] >= 0:
-            joint[items[n]] += 1
+    given = 0
+    for owner in holders:
+        if bit_of[owner] < 0:
+            bit_of[owner] = given
+            given += 1
+            for n in range(lists.starts[owner], lists.starts[owner + 1]):
+                joint[u8(lists.items[u8(n)])] += 1
     for owner in range(len(bit_of)):
         if bit_of[owner] < 0:
-            bit_of[owner] = holders
-            holders += 1
+            bit_of[owner] = given
+            given += 1
 
 
 @tight
-def _set_bits(bits: Array, items: Array, owners: Array, row_of: Array, bit_of: Array) -> None:
-    for n in range(len(items)):
-        bit = u8(bit_of[u8(owners[n])])
-        bits[u8(row_of[u8(items[n])]), bit >> u8(6)] |= u8(1) << (bit & u8(63))
+def _set_bits(bits: Array, lists: Lists, row_of: Array, bit_of: Array) -> None:
+    for owner in range(len(bit_of)):
+        word, bit = u8(bit_of[owner]) >> u8(6), u8(1) << (u8(bit_of[owner]) & u8(63))
+        for n in range(lists.starts[owner], lists.starts[owner + 1]):
+            bits[u8(row_of[u8(lists.items[u8(n)])]), word] |= bit
+
+
+def _ranked(joint: Array) -> Array:
+    companions = np.flatnonzero(joint)
+    return companions[np.argsort(-joint[companions])]
 
 
 class Index:
-    """Transactions as arrays: item `items[n]`, a place in the sorted `names`, is in `owners[n]`."""
+    """Transactions as arrays, in which an item is its place in the sorted `names`."""
 
-    def __init__(self, names: list[str], items: Array, owners: Array, size: int) -> None:
-        self.names, self._items, self._owners, self.size = names, items, owners, size
+    def __init__(self, names: list[str], lists: Lists) -> None:
+        self.names, self._lists, self.size = names, lists, len(lists.starts) - 1
+        self._words = (self.size + 63) // 64
 
     def mine(
         self,
@@ -113,23 +128,39 @@ class Index:
         if self.names[target : target + 1] != [head]:
             return Mined([], rules[0] == 0, True)
         limits = Limits(exact_ratio(min_confidence), rules[1], max_length - 1, work_in(budget_ms))
-        found, complete = self._best(target, limits)
+        dense = len(self.names) * self._words <= len(self._lists.items) // DENSE
+        found, complete = (self._among_all if dense else self._among_companions)(target, limits)
         return Mined(found, len(found) >= rules[0], complete)
 
-    def _best(self, target: int, limits: Limits) -> tuple[list[Rule], bool]:
+    @cached_property
+    def _all_bits(self) -> Array:
+        return self._bits(np.arange(len(self.names)), np.arange(self.size), len(self.names) + 1)
+
+    def _among_all(self, target: int, limits: Limits) -> tuple[list[Rule], bool]:
+        """Where bitsets are smaller than the lists, one set of them serves every head."""
+        bits, items = self._all_bits, np.arange(len(self.names))
+        joint = np.bitwise_count(bits[:-1] & bits[target]).sum(axis=1, dtype=np.int64)
+        joint[target] = 0
+        heap, work = search(Problem(bits, bits[target], bits[-1], _ranked(joint)), limits)
+        return self._rules(heap, items, self.names[target]), work <= limits.work
+
+    def _among_companions(self, target: int, limits: Limits) -> tuple[list[Rule], bool]:
         """Search the head's commonest companions, and more of them until the rest cannot matter."""
         bit_of, joint = np.full(self.size, -1), np.zeros(len(self.names), np.int64)
-        _survey(self._items, self._owners, target, bit_of, joint)
+        holders = (
+            np.searchsorted(self._lists.starts, np.flatnonzero(self._lists.items == target), "right") - 1
+        )
+        _survey(self._lists, holders, bit_of, joint)
         joint[target] = 0
-        companions = np.flatnonzero(joint)
-        ranked, taken = companions[np.argsort(-joint[companions])], min(128, len(companions))
+        ranked = _ranked(joint)
+        taken = min(128, len(ranked))
         while True:
             items = np.sort(ranked[:taken])
             problem = self._problem(items, np.searchsorted(items, ranked[:taken]), target, bit_of)
             heap, work = search(problem, limits)
             needed = int(np.count_nonzero(joint >= max(1, -heap[0, MINUS_COUNT])))
             limits = limits._replace(work=limits.work - work)
-            more = min(needed, 8 * taken, MAX_WORDS // max(1, len(problem.head)))
+            more = min(needed, 8 * taken, MAX_WORDS // self._words)
             if limits.work < 0 or more <= taken:
                 return self._rules(heap, items, self.names[target]), limits.work >= 0 and needed <= taken
             taken = more
@@ -138,10 +169,15 @@ class Index:
         """After the items' bitsets come the head's, and one that takes all other items."""
         row_of = np.full(len(self.names), len(items) + 1)
         row_of[items], row_of[target] = np.arange(len(items)), len(items)
-        bits = np.zeros((len(items) + 2, (self.size + 63) // 64), np.uint64)
-        _set_bits(bits, self._items, self._owners, row_of, bit_of)
-        bits[-1] = ~np.uint64(0)
+        bits = self._bits(row_of, bit_of, len(items) + 2)
         return Problem(bits, bits[-2], bits[-1], order)
+
+    def _bits(self, row_of: Array, bit_of: Array, rows: int) -> Array:
+        """The last row is left with every bit set."""
+        bits = np.zeros((rows, self._words), np.uint64)
+        _set_bits(bits, self._lists, row_of, bit_of)
+        bits[-1] = ~np.uint64(0)
+        return bits
 
     def _rules(self, heap: Array, items: Array, head: str) -> list[Rule]:
         heap = heap[heap[:, MINUS_COUNT] < 0]
@@ -162,5 +198,5 @@ class Transactions(Index):
         items = np.fromiter(map(met.__getitem__, chain.from_iterable(given)), np.int32)
         names, numbers = sorted(met), np.empty(len(met), np.int32)
         numbers[[met[name] for name in names]] = np.arange(len(names))
-        owners = np.arange(len(given), dtype=np.int32).repeat(np.fromiter(map(len, given), np.int64))
-        super().__init__(names, numbers[items], owners, len(given))
+        starts = np.fromiter(accumulate(map(len, given), initial=0), np.int64, len(given) + 1)
+        super().__init__(names, Lists(numbers.take(items), starts))

@@ -17,7 +17,7 @@ import numpy as np
 
 from rulestream.compiled import Array, tight
 from rulestream.formats import key_of
-from rulestream.mining.asarm import Index
+from rulestream.mining.asarm import Index, Lists
 from rulestream.mining.associations import associated
 from rulestream.mining.collaborative import Collaborative, Method
 from rulestream.mining.nearby import Rater
@@ -42,21 +42,21 @@ def _named(rows: Rows, names: set[str]) -> _Named:
 
 
 @tight
-def _list_likes(across: Rows, row: Array, numbers: Array, items: Array, owners: Array) -> int:
+def _list_likes(across: Rows, row: Array, numbers: Array, lists: Lists) -> None:
     count = 0
     for n in range(len(row)):
         header = across.headers[row[n].other]
         for link in across.cells[header.start : header.start + header.size]:
-            items[count], owners[count] = numbers[link.other], n
+            lists.items[count] = numbers[link.other]
             count += link.liked
-    return count
+        lists.starts[n + 1] = count
 
 
 def _transactions(side: _Named, across: Rows, name: str) -> Index:
     row = side.row(name)[1]
-    items, owners = np.empty((2, across.headers["size"][row["other"]].sum()), np.int32)
-    count = _list_likes(across, row, side.numbers, items, owners)
-    return Index(side.names, items[:count], owners[:count], len(row))
+    items, starts = np.empty(across.headers["size"][row["other"]].sum(), "i4"), np.zeros(len(row) + 1, "i8")
+    _list_likes(across, row, side.numbers, Lists(items, starts))
+    return Index(side.names, Lists(items[: starts[-1]], starts))
 
 
 class RatingTable:
