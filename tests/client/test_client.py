@@ -59,7 +59,7 @@ def test_a_far_expiry_stays_far():
     assert EventDecoder(Settings()).decode(queued[0]).expires > datetime(2059, 1, 1).timestamp()
 
 
-@pytest.mark.parametrize("event", [{"type": "click", "item": "a"}, {"type": "forget", "user": object()}])
+@pytest.mark.parametrize("event", [{"type": "forget", "user": user} for user in (None, object(), "\ud83d")])
 def test_a_bad_event_is_refused_on_the_spot(event):
     client = Client(f"127.0.0.1:{free_port()}")
     with pytest.raises(BadEventError):

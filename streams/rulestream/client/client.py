@@ -52,7 +52,7 @@ class Client:
         """
         try:
             checked = self._check(_encode(event))
-        except TypeError as error:
+        except (TypeError, UnicodeError, RecursionError) as error:
             raise BadEventError("bad_type", str(error)) from None
         identity = checked.id = checked.id or os.urandom(12).hex()
         if checked.time is None:
