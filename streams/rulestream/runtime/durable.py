@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import math
 import time
 from collections.abc import Awaitable, Iterable
@@ -23,7 +24,9 @@ STAGES = {b"v": "visit", b"c": "count"}
 MODEL, OFFSET = b"m", b"o"
 EVENTS_PER_TURN = 64  # then waiting requests are answered
 TICK_SECONDS = 1.0
-PURGE_SECONDS = 3600.0  # from a forget until its visitor's rows are gone from the files too
+PURGE_REST = 50  # times as long as a purge took, before the next may begin
+
+log = logging.getLogger(__name__)
 
 
 class Post(NamedTuple):
@@ -44,7 +47,7 @@ class DurableRuntime:
         self.ready = self._stopping = False
         self._posts: list[Post] = []
         self._wanted = asyncio.Event()
-        self._purge_at = time.monotonic() + PURGE_SECONDS
+        self._unpurged, self._rested_at = True, 0.0  # the last run may have been killed after a forget
 
     @property
     def can_answer(self) -> bool:
@@ -55,7 +58,7 @@ class DurableRuntime:
 
     async def publish(self, records: Iterable[tuple[bytes | None, bytes]]) -> None:
         """Learn from (key, JSON) pairs, and return once the result is on disk."""
-        if not self.ready:
+        if self._stopping or not self.ready:
             raise StoreError("the server is starting or stopping")
         values = [value for _, value in records]
         self._posts.append(post := Post(values, time.time(), asyncio.get_running_loop().create_future()))
@@ -73,10 +76,13 @@ class DurableRuntime:
                 return
             await asyncio.to_thread(self._restore, store)
             self.ready = True
+            log.info("serving")
             try:
                 async with asyncio.TaskGroup() as self._background:
                     while self._posts or not self._stopping:
                         await self._turn(store)
+                if self._unpurged:
+                    await self._purge(store)
             except ExceptionGroup as group:
                 raise group.exceptions[0] from None
             finally:
@@ -121,9 +127,15 @@ class DurableRuntime:
         self.metrics.sizes(self.engine)
         while self._local.jobs:
             self._background.create_task(self._publish_later(asyncio.to_thread(self._local.jobs.pop())))
-        if time.monotonic() > self._purge_at:
-            self._purge_at = math.inf
-            self._background.create_task(asyncio.to_thread(store.purge))
+        if self._unpurged and time.monotonic() > self._rested_at:
+            self._unpurged, self._rested_at = False, math.inf
+            self._background.create_task(self._purge(store))
+
+    async def _purge(self, store: Store) -> None:
+        """Take forgotten visitors out of the files too."""
+        began = time.monotonic()
+        await asyncio.to_thread(store.purge)
+        self._rested_at = (now := time.monotonic()) + PURGE_REST * (now - began)
 
     async def _learn(self, posts: list[Post]) -> list[float]:
         """Return an arrival time for each answer. With no posts, it only closes idle sessions."""
@@ -134,10 +146,11 @@ class DurableRuntime:
                 await asyncio.sleep(0)
             some = events[start : start + EVENTS_PER_TURN]
             out = self._local.feed(value for value, _ in some)
+            arrival = some[0][1] if some else time.time()
+            out.changed_since = [arrival] * out.tally["rows", "mined"]  # rows are re-mined as they change
             self.metrics.observe(out)
-            arrivals += [some[0][1] if some else time.time()] * len(out.answers)
-            if out.tally["events", "forget"]:
-                self._purge_at = min(self._purge_at, time.monotonic() + PURGE_SECONDS)
+            arrivals += [arrival] * len(out.answers)
+            self._unpurged |= out.tally["events", "forget"] > 0
         return arrivals
 
     def _write(self, store: Store) -> bool:
