@@ -11,11 +11,11 @@ from tests.workers import RULESTREAM, Worker
 
 
 class Server(Worker):
-    def __init__(self, folder, *flags, command=None):
+    def __init__(self, folder, *flags, command=None, program=RULESTREAM):
         self.folder, self.port, self.metrics_port = Path(folder), free_port(), free_port()
         self.log = self.folder.with_name(self.folder.name + ".log")
         ports = [f"--port={self.port}", f"--metrics-port={self.metrics_port}"]
-        self._command = [*RULESTREAM, *(command or ["serve", f"--data-dir={folder}"]), *ports, *flags]
+        self._command = [*program, *(command or ["serve", f"--data-dir={folder}"]), *ports, *flags]
 
 
 def call(server, path, body=None, key=None, **headers):

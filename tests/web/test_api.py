@@ -1,10 +1,19 @@
+import asyncio
+import gzip
+import json
+import zlib
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 from urllib.parse import quote
 
 import pytest
+from aiohttp import StreamReader
+from aiohttp.test_utils import make_mocked_request
 
+from rulestream_service.web import bodies
+from rulestream_service.web.replies import ApiError
 from tests.servers import call, clicks, items_of, support
-from tests.workers import until
+from tests.workers import click, until
 
 
 def test_posted_clicks_shape_the_next_recommendation(open_server):
@@ -18,9 +27,10 @@ def test_posted_clicks_shape_the_next_recommendation(open_server):
     assert items_of(call(open_server, "/v1/recommend", {"items": ["pan"], "top": 1})[1]) == ["lid"]
 
 
-def test_related_takes_any_id(open_server):
-    odd = "/a b?c=é&d+"
-    call(open_server, "/v1/events", clicks("odd1", odd, "next") + clicks("odd2", odd, "next"))
+@pytest.mark.parametrize("odd", ["/a b?c=é&d+", "😀" * 1024], ids=["reserved", "longest"])
+def test_related_takes_any_id(open_server, odd):
+    events = [click(f"odd{n}{odd[0]}", item) for n in range(2) for item in (odd, "next")]
+    assert call(open_server, "/v1/events", events)[0] == 202
     assert support(open_server, quote(odd, safe=""), "next") == 2
     assert call(open_server, "/v1/related?item=unheard") == (200, {"item": "unheard", "items": []})
 
@@ -31,14 +41,57 @@ def test_concurrent_requests_each_get_their_own_answer(open_server):
     assert [answer["user"] for answer in answers] == [str(n) for n in range(200)]
 
 
-def test_a_list_with_a_bad_event_is_refused_whole(open_server):
-    status, problem = call(
-        open_server, "/v1/events", [*clicks("w", "x1", "x2"), {"type": "click", "user": "w"}]
-    )
-    assert status == 400
-    assert [(bad["index"], bad["cause"]) for bad in problem["events"]] == [(2, "missing_field")]
-    assert "`item`" in problem["message"]
-    assert support(open_server, "x1", "x2") == 0
+@pytest.mark.parametrize(
+    ("name", "fault", "cause"),
+    [
+        ("empty", {"item": ""}, "missing_field"),
+        ("half", {"item": "😀".encode("utf-16-le")[:2].decode("utf-16-le", "surrogatepass")}, "not_json"),
+        ("nan", {"time": float("nan")}, "not_json"),
+    ],
+    ids=["no item", "half an emoji", "NaN"],
+)
+def test_a_bad_event_is_named_and_holds_up_no_other(open_server, name, fault, cause):
+    first, bad, last = clicks(name, f"{name}1", "spoilt", f"{name}é")
+    status, told = call(open_server, "/v1/events", json.dumps([first, bad | fault, last]).encode())
+    assert (status, told["accepted"]) == (207, 2)
+    assert [(one["index"], one["cause"]) for one in told["refused"]] == [(1, cause)]
+    assert items_of(call(open_server, f"/v1/related?item={name}1")[1]) == [f"{name}é"]
+    assert "a post had bad events" in open_server.log.read_text()
+    assert "spoilt" not in open_server.log.read_text()
+
+
+def test_a_list_with_no_good_event_names_every_bad_one(open_server):
+    status, problem = call(open_server, "/v1/events", [{"type": "click"}] * 100)
+    assert (status, [one["index"] for one in problem["refused"]]) == (400, list(range(100)))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "body", "status", "cause"),
+    [
+        ("gzip", gzip.compress(b'{"type": "request"}'), 202, None),
+        ("Deflate", zlib.compress(b'{"type": "request"}'), 202, None),
+        ("gzip", b"[]", 400, "bad_encoding"),
+        ("gzip", gzip.compress(b"[]")[:-4], 400, "bad_encoding"),
+        ("gzip", gzip.compress(b"[]") * 2, 400, "bad_encoding"),
+        ("gzip", gzip.compress(b" " * 2**21), 413, "too_large"),
+        ("br", b"[]", 415, "bad_encoding"),
+    ],
+    ids=lambda value: len(value) if isinstance(value, bytes) else None,
+)
+def test_a_compressed_body_is_read_or_told_its_fault(open_server, encoding, body, status, cause):
+    got, told = call(open_server, "/v1/events", body, Content_Encoding=encoding)
+    assert (got, told.get("cause")) == (status, cause)
+
+
+def test_a_body_that_stalls_is_given_up(monkeypatch):
+    async def stalled():
+        (payload := StreamReader(Mock(), 2**16)).feed_data(b"[")
+        await bodies.read_body(make_mocked_request("POST", "/", payload=payload))
+
+    monkeypatch.setattr(bodies, "BODY_SECONDS", 0.01)
+    with pytest.raises(ApiError) as caught:
+        asyncio.run(stalled())
+    assert caught.value.status == 408
 
 
 @pytest.mark.parametrize(
@@ -51,6 +104,7 @@ def test_a_list_with_a_bad_event_is_refused_whole(open_server):
         ("/v1/events", [7], 400, "bad_type"),
         ("/v1/events", {"type": "rating", "user": 1, "item": 2, "rating": 9}, 400, "bad_value"),
         ("/v1/events", b" " * (2**20 + 1), 413, "too_large"),
+        ("/v1/events", [7] * 50_001, 413, "too_large"),
         ("/v1/events", None, 405, "bad_method"),
         ("/v1/recommend", {"type": "forget", "user": "ann"}, 400, "bad_value"),
         ("/v1/recommend", {"top": -1}, 400, "bad_type"),
@@ -87,4 +141,5 @@ def test_the_metrics_port_counts_events_and_requests(open_server):
     after = open_server.metrics()
     for name, rise in {"events_total/click": 3, "http_requests_total/own": 1}.items():
         assert after[name] - before[name] == rise
+    assert after["freshness_seconds_count"] - before["freshness_seconds_count"] >= 3
     assert open_server.get("/healthz") == "ok\n"

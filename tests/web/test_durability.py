@@ -1,8 +1,9 @@
 import asyncio
+import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from http.client import HTTPException
 from itertools import count
 
@@ -43,6 +44,31 @@ def test_every_accepted_event_counts_once_after_kill_9(tmp_path):
         call(server, "/v1/events", [event for user in sent for event in clicks(user, "tea", "cup")])
         assert support(server, "tea", "cup") == len(sent)
         assert server.stop() == 0
+
+
+def test_sigterm_ends_it_while_posts_keep_coming(tmp_path):
+    numbers = count()
+
+    def post_until_refused():
+        with suppress(OSError, HTTPException):
+            while call(server, "/v1/events", clicks(f"u{next(numbers)}", *range(50)))[0] == 202:
+                pass
+
+    with ThreadPoolExecutor(8) as pool, Server(tmp_path / "data") as server:
+        server.wait_ready()
+        for _ in range(8):
+            pool.submit(post_until_refused)
+        until(lambda: support(server, "0", "1") > 20)
+        assert server.stop() == 0
+
+
+def test_more_connections_than_the_shell_allows_files_are_served(tmp_path):
+    server = Server(tmp_path / "data", program=["sh", "-c", 'ulimit -Sn 64; exec "$@"', "sh", *RULESTREAM])
+    with server, ExitStack() as idle:
+        server.wait_ready()
+        for _ in range(100):
+            idle.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+        assert call(server, "/v1/events", clicks("u", "a"))[0] == 202
 
 
 def test_a_folder_that_is_in_use_is_refused(open_server, tmp_path):
@@ -104,16 +130,37 @@ def test_no_post_is_acknowledged_before_the_disk_has_it(tmp_path, monkeypatch):
     asyncio.run(scenario())
 
 
-def test_a_forgotten_user_leaves_the_files_too(tmp_path, monkeypatch):
-    def on_disk():
-        return any(b"Qz7-kept-Wx" in file.read_bytes() for file in tmp_path.iterdir())
+def on_disk(folder):
+    with suppress(FileNotFoundError):  # a purge is under way
+        return any(b"Qz7-kept-Wx" in file.read_bytes() for file in folder.rglob("*") if file.is_file())
 
-    async def scenario(events):
+
+FORGET = {"type": "forget", "user": "Qz7-kept-Wx"}
+KEPT = [*clicks("Qz7-kept-Wx", "a", "b"), {"type": "profile", "user": "Qz7-kept-Wx", "attributes": {"a": 1}}]
+
+
+def test_a_forgotten_user_leaves_the_files_of_a_running_server(open_server):
+    call(open_server, "/v1/events", KEPT)
+    assert until(lambda: on_disk(open_server.folder))
+    call(open_server, "/v1/events", FORGET)
+    assert until(lambda: on_disk(open_server.folder) is False, 60)
+
+
+def test_a_purge_that_is_owed_is_made_at_a_stop_or_else_at_the_next_start(tmp_path, monkeypatch):
+    async def scenario(*posts):
         async with running(tmp_path) as post:
-            await post(events)
+            for events in posts:
+                await post(events)
 
-    asyncio.run(scenario(clicks("Qz7-kept-Wx", "a", "b")))
-    assert on_disk()
-    monkeypatch.setattr("rulestream.runtime.durable.PURGE_SECONDS", 0)
-    asyncio.run(scenario([{"type": "forget", "user": "Qz7-kept-Wx"}]))
-    assert not on_disk()
+    monkeypatch.setattr("rulestream.runtime.durable.PURGE_REST", 1e9)
+    asyncio.run(scenario(KEPT))
+    with monkeypatch.context() as killed:
+        killed.setattr(Store, "purge", lambda _: None)
+        asyncio.run(scenario([FORGET]))
+    assert on_disk(tmp_path)
+    asyncio.run(scenario())
+    assert not on_disk(tmp_path)
+    asyncio.run(scenario(KEPT))
+    assert on_disk(tmp_path)
+    asyncio.run(scenario([], [FORGET]))
+    assert not on_disk(tmp_path)

@@ -14,6 +14,7 @@ def test_replies_match_the_description(open_server):
     for path, body in [
         ("/v1/events", clicks("described", "d1", "d2")),
         ("/v1/events", {"type": "click"}),
+        ("/v1/events", [{"type": "click"}, {"type": "request"}]),
         ("/v1/recommend", {"items": ["d1"], "session": "s", "placement": "p", "predict": True}),
         ("/v1/related?item=d1", None),
         ("/v1/stats", None),

@@ -1,6 +1,7 @@
 """The data routes."""
 
 import asyncio
+import logging
 import time
 
 from aiohttp import web
@@ -11,20 +12,14 @@ from rulestream.runtime.metrics import BUCKETS
 from rulestream.runtime.store import StoreError
 from rulestream_service.web.access import Access
 from rulestream_service.web.asking import Asker, Node
-from rulestream_service.web.peers import MOST_AT_ONCE, PEER_PATH, Peers, join_list, split_list
+from rulestream_service.web.bodies import entries, join_list, read_body
+from rulestream_service.web.peers import MOST_AT_ONCE, PEER_PATH, Peers
 from rulestream_service.web.replies import Accepted, ApiError, Refused, Stats, reply
 from rulestream_service.web.settings import ApiSettings
 
-MAX_REFUSALS = 20  # named in one reply
+MAX_EVENTS = 50_000  # in one list
 
-
-def _entries(body: bytes) -> list[bytes]:
-    if not body.lstrip().startswith(b"["):
-        return [body]
-    try:
-        return [bytes(entry) for entry in split_list(body)]
-    except (ValueError, RecursionError) as error:
-        raise BadEventError("not_json", str(error)[:300]) from None
+log = logging.getLogger("rulestream.http")
 
 
 class Api:
@@ -49,27 +44,25 @@ class Api:
             raise ApiError(503, "unavailable", "the model is still loading")
 
     async def events(self, request: web.Request) -> web.Response:
-        """A list is taken whole or not at all, so that it can be mended and sent again."""
+        """A bad event holds up no other. The status tells all (202), some (207) and none (400) apart."""
         self._admit(request, writes=True)
         records, refused = [], []
-        for index, raw in enumerate(_entries(await request.read())):
+        for index, raw in enumerate(entries(await read_body(request), MAX_EVENTS)):
             try:
                 records.append((record_key(self._decode(raw)), raw))
             except BadEventError as error:
                 self._node.metrics.tally["rejected", error.cause] += 1
                 refused.append(Refused(index, error.cause, str(error)))
-                if len(refused) == MAX_REFUSALS:
-                    break
         if refused:
             first = refused[0]
-            raise ApiError(
-                400, first.cause, f"nothing was accepted; event {first.index}: {first.message}", refused
-            )
+            log.warning("a post had bad events: %d, the first %s", len(refused), first.cause)
+            if not records:
+                raise ApiError(400, first.cause, first.message, refused)
         try:
             await self._node.publish(records)
         except (ClusterError, StoreError) as error:
             raise ApiError(503, "unavailable", str(error)) from None
-        return reply(Accepted(len(records)), 202)
+        return reply(Accepted(len(records), refused), 207 if refused else 202)
 
     def _request(self, raw: bytes) -> Event:
         if (event := self._decode(raw, "request")).type != "request":
@@ -78,14 +71,12 @@ class Api:
 
     async def recommend(self, request: web.Request) -> web.Response:
         self._admit(request)
-        raw = await request.read() or b"{}"
+        raw = await read_body(request) or b"{}"
         return reply(await self._asker.ask(self._request(raw), raw))
 
     async def recommend_for_peer(self, request: web.Request) -> web.Response:
         self._admit(request)
-        if len(entries := _entries(await request.read())) > MOST_AT_ONCE:
-            raise BadEventError("too_large", f"this route takes {MOST_AT_ONCE} requests at most")
-        events = [self._request(raw) for raw in entries]
+        events = [self._request(raw) for raw in entries(await read_body(request), MOST_AT_ONCE)]
         return reply(join_list(await asyncio.gather(*map(self._asker.answer_here, events))))
 
     async def related(self, request: web.Request) -> web.Response:

@@ -16,8 +16,9 @@ PROBLEMS = {
     "400": "The request is refused, and nothing of it was accepted.",
     "401": "The key is missing or wrong.",
     "403": "The key is read-only; or no key is set, and the request came from another site's page.",
-    "413": "The body is too large.",
-    "415": "No key is set, and the body is text/plain.",
+    "408": "The body did not arrive in time.",
+    "413": "The body or the list is too large.",
+    "415": "The body's encoding is not supported; or no key is set, and it is text/plain.",
     "503": "The model is still loading, or the events could not be stored. Try again.",
 }
 
@@ -68,16 +69,14 @@ def openapi() -> Json:
     }
     request = _content(event, example={"user": "u1", "items": ["sku-9"], "top": 5})
     item = {"name": "item", "in": "query", "required": True, "schema": {"type": "string", "minLength": 1}}
+    post = operation("postEvents", "Store one event or a list.", 202, accepted, requestBody=events)
+    post["responses"]["207"] = {"description": "All but the refused events are stored.", **_content(accepted)}
     return {
         "openapi": "3.1.0",
         "info": {"title": "Rulestream", "version": version("rulestream")},
         "security": [{"key": []}, {}],
         "paths": {
-            "/v1/events": {
-                "post": operation(
-                    "postEvents", "Store one event or a list.", 202, accepted, requestBody=events
-                )
-            },
+            "/v1/events": {"post": post},
             "/v1/recommend": {
                 "post": operation("recommend", "Answer a request event.", 200, answer, requestBody=request)
             },

@@ -6,19 +6,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import aiohttp
-import msgspec
 
+from rulestream_service.web.bodies import join_list, split_list
 from rulestream_service.web.settings import ApiSettings
 
 PEER_PATH = "/internal/recommend"  # takes a list of requests, and passes none of them on again
 LEAST_PATIENCE = 1.0  # a call outlasts its requests, as ending it would cost the connection
 MOST_AT_ONCE = 128
-
-split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
-
-
-def join_list(entries: list[bytes]) -> bytes:
-    return b"[%b]" % b",".join(entries)
 
 
 class Question(NamedTuple):

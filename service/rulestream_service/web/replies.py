@@ -4,12 +4,6 @@ import msgspec
 from aiohttp import web
 
 
-class Accepted(msgspec.Struct):
-    """The events are durable."""
-
-    accepted: int
-
-
 class Refused(msgspec.Struct):
     """A bad event, by its place in the body, from 0."""
 
@@ -18,12 +12,19 @@ class Refused(msgspec.Struct):
     message: str
 
 
+class Accepted(msgspec.Struct, omit_defaults=True):
+    """How many events are durable, and which are not."""
+
+    accepted: int
+    refused: list[Refused] = []
+
+
 class Problem(msgspec.Struct, omit_defaults=True):
     """Why a request failed. `cause` is one of a few fixed words."""
 
     cause: str
     message: str
-    events: list[Refused] = []
+    refused: list[Refused] = []
 
 
 class Stats(msgspec.Struct):
@@ -39,8 +40,8 @@ class Stats(msgspec.Struct):
 
 
 class ApiError(Exception):
-    def __init__(self, status: int, cause: str, message: str, events: list[Refused] | None = None) -> None:
-        self.status, self.problem = status, Problem(cause, message, events or [])
+    def __init__(self, status: int, cause: str, message: str, refused: list[Refused] | None = None) -> None:
+        self.status, self.problem = status, Problem(cause, message, refused or [])
 
 
 HEADERS = {

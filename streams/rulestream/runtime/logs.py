@@ -24,7 +24,7 @@ class JsonFormatter(logging.Formatter):
 
 
 class Unrepeated(logging.Filter):
-    """Lets a library's message through once in a while: a broker that is down causes hundreds a second."""
+    """Lets a library's or the API's message through once in a while: there can be hundreds a second."""
 
     SECONDS = 10
 
@@ -35,7 +35,7 @@ class Unrepeated(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         place = record.pathname, record.lineno
         if record.created - self._last.get(place, 0) < self.SECONDS:
-            return record.name.startswith("rulestream")
+            return record.name.startswith("rulestream") and record.name != "rulestream.http"
         self._last[place] = record.created
         return True
 
