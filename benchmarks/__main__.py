@@ -4,8 +4,8 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from benchmarks import files, growth, latency, starting, throughput, web
-from benchmarks.kafka import rig
+from benchmarks import commands, growth, latency, peers, starting, throughput, web
+from benchmarks.report import print_table
 from tests.broker import any_broker
 
 
@@ -21,10 +21,11 @@ def main():
         clicks, plain = run(throughput)
         p99, echo, spread = run(latency)
         p90, bare = run(web)
-        answers, ((ours, our_hits), _, *peers) = run(files)
+        answers = run(commands)
+        (ours, our_hits), _, *others = run(peers)
         grown = run(growth)
         helped, _, started = run(starting)
-    fastest, best_hits = (max(column) for column in zip(*peers, strict=True))
+    fastest, best_hits = (max(column) for column in zip(*others, strict=True))
     rows = [
         (
             "Clicks per worker CPU-second",
@@ -66,7 +67,7 @@ def main():
         ),
     ]
     print("## Headlines\n")
-    rig.print_table(
+    print_table(
         ["Measure", "Rulestream", "Peer", "Mark", "Met"],
         [[*row, "yes" if met else "NO"] for *row, met in rows],
     )

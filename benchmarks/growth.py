@@ -5,7 +5,7 @@ import time
 import msgspec
 
 from benchmarks import traffic
-from benchmarks.kafka import rig
+from benchmarks.report import print_table
 from rulestream.runtime.local import Line, LocalRuntime, warm_up
 from rulestream.settings import Settings
 
@@ -34,7 +34,7 @@ def main():
     warm_up()
     small, large = costs = [microseconds(size) for size in SIZES]
     rows = [[f"{size:,}", f"{cost:.1f}"] for size, cost in zip(SIZES, costs, strict=True)]
-    rig.print_table(["Articles, and visitors", "CPU µs a click"], rows)
+    print_table(["Articles, and visitors", "CPU µs a click"], rows)
     return large / small
 
 

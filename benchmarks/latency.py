@@ -11,6 +11,7 @@ from confluent_kafka import Producer
 
 from benchmarks import traffic
 from benchmarks.kafka import rig
+from benchmarks.report import arguments, print_table
 from rulestream.runtime.kafka.topics import ensure_topics
 from tests.broker import any_broker
 from tests.workers import Tail, click
@@ -97,7 +98,7 @@ def plot(results, path):
 
 
 def main():
-    given = traffic.arguments(__doc__, plot="")
+    given = arguments(__doc__, plot="")
     clicks, results = traffic.clicks(given.data, WARM + 180_000), {}
     known = [click(f"{who} {n}", f"known {n}") for n in range(PROBES) for who in ("mover", *range(30))]
     with any_broker() as broker:
@@ -110,7 +111,7 @@ def main():
             events = iter(clicks[WARM:])
             results = {"worker": by_load(kafka, worker.process, events), "bare aiokafka echo": floor}
             p50, p99 = click_to_list(kafka, events)
-    rig.print_table(
+    print_table(
         [
             "Clicks a second",
             *(f"{name}: {what}" for name in results for what in ("p50 ms", "p99 ms", "cores")),

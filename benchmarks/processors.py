@@ -12,7 +12,7 @@ from unittest.mock import patch
 import msgspec
 
 from benchmarks import traffic
-from benchmarks.kafka import rig
+from benchmarks.report import arguments, print_table
 from rulestream.runtime.local import LocalRuntime, warm_up
 from rulestream.settings import Settings
 from tests.broker import CACHE
@@ -41,7 +41,7 @@ def measure(level, loads):
 
 
 def main():
-    data = traffic.arguments(__doc__).data
+    data = arguments(__doc__).data
     loads = traffic.clicks(data, 60_000), traffic.ratings(data, 6_000)
     rounds = [{level: measure(level, loads) for level in LEVELS} for _ in range(ROUNDS)]
     best = {level: [max(one[level][load] for one in rounds) for load in range(2)] for level in LEVELS}
@@ -52,7 +52,7 @@ def main():
         ]
         for level, rates in best.items()
     ]
-    rig.print_table(["Kernels", "Clicks a CPU-second", "Ratings a CPU-second"], rows)
+    print_table(["Kernels", "Clicks a CPU-second", "Ratings a CPU-second"], rows)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from benchmarks.report import print_table
 from rulestream.answers import Answer
 from rulestream.runtime.local import Line, LocalRuntime
 from rulestream.settings import SOURCES, Settings
@@ -121,12 +122,13 @@ def main():
         "--without", nargs="+", default=[""], choices=["", *SOURCES], help="leave each out in turn"
     )
     given = parser.parse_args()
-    print("| Data | Without | HR@20, MRR@20, and both for new items; or NDCG@10 |\n|---|---|---|")
+    rows = []
     for name in given.sets:
         for left_out in given.without:
             scores = rating_scores if name in RATING_SETS else session_scores
             figures = scores(given.data / name, given.validate, tuple(s for s in SOURCES if s != left_out))
-            print(f"| {name} | {left_out} | {', '.join(f'{figure:.2f}' for figure in figures)} |", flush=True)
+            rows.append([name, left_out, ", ".join(f"{figure:.2f}" for figure in figures)])
+    print_table(["Data", "Without", "HR@20, MRR@20, and both for new items; or NDCG@10"], rows)
 
 
 if __name__ == "__main__":

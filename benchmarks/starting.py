@@ -5,6 +5,7 @@ import time
 from statistics import median
 
 from benchmarks.kafka import rig
+from benchmarks.report import print_table
 from tests.broker import any_broker
 from tests.workers import RULESTREAM, until
 
@@ -31,7 +32,7 @@ def main():
         times["A worker, until ready"] = seconds(
             lambda: until(worker.start().is_ready, every=0.05), worker.stop
         )
-    rig.print_table(["Start", "Seconds"], [[name, f"{took:.2f}"] for name, took in times.items()])
+    print_table(["Start", "Seconds"], [[name, f"{took:.2f}"] for name, took in times.items()])
     return list(times.values())
 
 

@@ -8,6 +8,7 @@ import msgspec
 
 from benchmarks import traffic
 from benchmarks.kafka import rig
+from benchmarks.report import arguments, print_table
 from rulestream.runtime.kafka.topics import ensure_topics
 from tests.broker import any_broker
 from tests.workers import Tail, until
@@ -59,7 +60,7 @@ def row(name, rise, yardstick):
 
 
 def main():
-    data = traffic.arguments(__doc__).data
+    data = arguments(__doc__).data
     clicks = traffic.clicks(data, WARM + CLICKS)
     last = list({click["user"]: click for click in clicks}.values())[-OTHERS:]
     about = [{key: click[key] for key in ("user", "time")} for click in last]
@@ -84,7 +85,7 @@ def main():
                     until(lambda w=worker: w.is_ready() and w.metrics()["table_rows/partitions"])
                     rig.drive(kafka, [worker], [])  # it first re-mines what was pending at the checkpoints
                     results[kind] = measure(kafka, worker, events)
-    rig.print_table(
+    print_table(
         [
             "Events",
             "Per CPU-second",

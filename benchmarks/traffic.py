@@ -1,20 +1,10 @@
 """Events for the benchmarks: Diginetica and MovieLens under --data, else generated ones."""
 
-import argparse
 import csv
 import random
 from itertools import accumulate
-from pathlib import Path
 
 START = 1_700_000_000
-
-
-def arguments(description, **more):
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, help="a folder that holds the public data sets")
-    for name, default in more.items():
-        parser.add_argument(f"--{name}", type=type(default), default=default)
-    return parser.parse_known_args()[0]
 
 
 def generated_sessions(articles=20_000, count=120_000):

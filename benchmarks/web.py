@@ -16,6 +16,7 @@ from aiohttp import web
 
 from benchmarks.http_load import drive, request
 from benchmarks.kafka import rig
+from benchmarks.report import print_table
 from rulestream.client import Client
 from tests.broker import any_broker, free_port
 from tests.servers import Server, call
@@ -155,7 +156,7 @@ def main():
         time_client("live broker", kafka, others)
     time_client("dead broker", f"127.0.0.1:{free_port()}", others)
     print()
-    rig.print_table(["Measure", "Figure"], others.items())
+    print_table(["Measure", "Figure"], others.items())
     return worker, bare
 
 

@@ -1,1 +1,1 @@
-"""What the Kafka benchmarks share: traffic, meters and the peers."""
+"""Long runs on a real broker, the rig that drives workers, and the peers that run beside them."""

@@ -94,9 +94,3 @@ def quantile(rise, histogram, share):
         float(name.split("/")[1]): n for name, n in rise.items() if name.startswith(f"{histogram}_bucket/")
     }
     return min(bound for bound, count in buckets.items() if count >= share * buckets[float("inf")])
-
-
-def print_table(header, rows):
-    for row in [header, ["---"] * len(header), *rows]:
-        print("|", " | ".join(map(str, row)), "|", flush=True)
-    print()

@@ -3,13 +3,12 @@
 pyarc names a dependency that no longer installs, so get it with `pip install --no-deps pyarc`.
 """
 
-import time
 from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
 
-from benchmarks.traffic import arguments
+from benchmarks.report import arguments, print_table, timed
 from rulestream.mining.classifiers.conditions import Columns, Matcher
 from rulestream.mining.classifiers.fitting import fit
 from rulestream.mining.classifiers.validation import cross_validate
@@ -49,19 +48,16 @@ def accuracy(method, rows, labels):
 
 def accuracies(sets):
     print(f"Ten-fold accuracy in percent, the mean of {SEEDS} shuffles; published figures in brackets.\n")
-    print("| Set | CBA | CMAR | CPAR | MCAR |\n" + "|---" * 5 + "|")
     table = {name: [*(accuracy(m, *sets[name]) for m in CLASSIFIERS), *PUBLISHED[name]] for name in sets}
-    for name, row in (table | {"mean": np.mean(list(table.values()), axis=0)}).items():
-        print(f"| {name} |", *(f"{row[n]:.2f} ({row[4 + n]:.2f}) |" for n in range(3)), f"{row[3]:.2f} |")
+    rows = [
+        [name, *(f"{row[n]:.2f} ({row[4 + n]:.2f})" for n in range(3)), f"{row[3]:.2f}"]
+        for name, row in (table | {"mean": np.mean(list(table.values()), axis=0)}).items()
+    ]
+    print_table(["Set", *map(str.upper, CLASSIFIERS)], rows)
 
 
 def milliseconds(call, times):
-    def once():
-        began = time.process_time()
-        call()
-        return 1000 * (time.process_time() - began)
-
-    return min(once() for _ in range(times))
+    return 1000 * min(timed(call)[1] for _ in range(times))
 
 
 def pyarc_milliseconds(rows, labels):
@@ -79,17 +75,16 @@ def pyarc_milliseconds(rows, labels):
 
 def speeds(sets):
     print(f"\nCPU milliseconds to fit, with bodies of up to {PEER_LENGTH} conditions. Ours discretise too.\n")
-    print("| Set | CBA | CMAR | CPAR | MCAR | pyarc, faster of M1 and M2 | Our slowest is faster by |")
-    print("|---" * 7 + "|")
+    rows = []
     for name in sets:
         ours = [milliseconds(partial(fit, *sets[name], m, max_length=PEER_LENGTH), 3) for m in CLASSIFIERS]
         theirs = pyarc_milliseconds(*sets[name])
-        print(f"| {name} |", *(f"{ms:.1f} |" for ms in (*ours, theirs, theirs / max(ours))), flush=True)
+        rows.append([name, *(f"{ms:.1f}" for ms in (*ours, theirs, theirs / max(ours)))])
+    print_table(["Set", *map(str.upper, CLASSIFIERS), "pyarc, M1 or M2", "Our slowest is faster by"], rows)
 
 
 def main():
-    if not (data := arguments(__doc__).data):
-        return print("This needs --data, a folder with the UCI sets as uci/NAME.arff.")
+    data = arguments(__doc__, needs_data=True).data
     sets = {name: read(data, name) for name in PUBLISHED}
     accuracies(sets)
     speeds(sets) if find_spec("pyarc") else print("\nFor fit times: pip install --no-deps pyarc")

@@ -1,14 +1,13 @@
 """Predicted ratings beside scikit-surprise's KNNWithMeans, on one random split of four to one."""
 
 import random
-import time
 from collections import defaultdict
 
 import numpy as np
 from surprise import Dataset, KNNWithMeans, Reader
 
 from benchmarks.rating_data import triples
-from benchmarks.traffic import arguments
+from benchmarks.report import arguments, print_table, timed
 from rulestream.mining.rating_table import RatingTable
 from rulestream.settings import Settings
 
@@ -44,15 +43,15 @@ def main():
     asked = {user: list(items) for user, items in test.items()}
     truth = np.array([value for items in test.values() for value in items.values()])
     ours(train[:10], {"nobody": ["nothing"]})
-    print(f"| {name}, {len(truth):,} held out | RMSE | CPU seconds, fit and predict |\n|---|---|---|")
     methods = {"Rulestream, default budget": ours}
     for similarity in ("pearson", "msd"):
         methods[f"KNNWithMeans, users, {similarity}"] = peer(similarity, True)
         methods[f"KNNWithMeans, items, {similarity}"] = peer(similarity, False)
+    rows = []
     for method, predict in methods.items():
-        began = time.process_time()
-        error = np.sqrt(np.mean((predict(train, asked) - truth) ** 2))
-        print(f"| {method} | {error:.4f} | {time.process_time() - began:.1f} |", flush=True)
+        predicted, seconds = timed(predict, train, asked)
+        rows.append([method, f"{np.sqrt(np.mean((predicted - truth) ** 2)):.4f}", f"{seconds:.1f}"])
+    print_table([f"{name}, {len(truth):,} held out", "RMSE", "CPU seconds, fit and predict"], rows)
 
 
 if __name__ == "__main__":

@@ -3,8 +3,8 @@
 import random
 import time
 
-from benchmarks import traffic
 from benchmarks.kafka import rig
+from benchmarks.report import arguments, print_table
 from tests.broker import any_broker
 from tests.workers import Tail, Worker, produce, until
 
@@ -41,7 +41,7 @@ def failover(kafka, survivor):
 
 
 def main():
-    size, rows = traffic.arguments(__doc__, size=100_000).size, []
+    size, rows = arguments(__doc__, size=100_000).size, []
     with any_broker() as broker, rig.workers(kafka := rig.fresh_topics(broker)) as [worker]:
         worker.stop()
         rows.append(["Ready, with no data", seconds(lambda: worker.start().wait_ready())])
@@ -54,7 +54,7 @@ def main():
         rows.append(["Ready, from an empty disk", seconds(lambda: worker.start().wait_ready())])
         rows.append(["Peak memory after that", peak(worker)])
         rows.append(["Answers again after kill -9 of one worker of two", failover(kafka, worker)])
-    rig.print_table(["One worker with every partition", f"{size:,} articles and visitors"], rows)
+    print_table(["One worker with every partition", f"{size:,} articles and visitors"], rows)
 
 
 if __name__ == "__main__":

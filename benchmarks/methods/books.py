@@ -3,14 +3,13 @@
 A fifth of the ratings is held out. Training on ever fewer of the rest makes the data sparser.
 """
 
-import time
 from functools import partial
 
 import numpy as np
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.traffic import arguments
+from benchmarks.report import arguments, print_table, timed
 from rulestream.mining.classifiers.fitting import fit
 from rulestream.mining.classifiers.validation import folds_of
 from rulestream.settings import CLASSIFIERS
@@ -65,22 +64,14 @@ def associative(rows, labels, **options):
 
 
 def measure(learn, rows, labels, train, test):
-    began = time.process_time()
-    predict, rules = learn(rows[train].tolist(), labels[train].tolist())
-    seconds = time.process_time() - began
+    (predict, rules), seconds = timed(learn, rows[train].tolist(), labels[train].tolist())
     predicted, truth = np.array(predict(rows[test].tolist())), labels[test]
-    return (
-        100 * np.mean(predicted == truth),
-        100 * np.mean(predicted[truth != "like"] == "like"),
-        rules,
-        seconds,
-    )
+    accuracy, false_likes = np.mean(predicted == truth), np.mean(predicted[truth != "like"] == "like")
+    return f"{accuracy:.1%}", f"{false_likes:.1%}", rules, f"{seconds:.2f}"
 
 
 def main():
-    if not (data := arguments(__doc__).data):
-        return print("This needs --data, a folder that holds book-crossing/.")
-    rows, labels = read(data / "book-crossing")
+    rows, labels = read(arguments(__doc__, needs_data=True).data / "book-crossing")
     train, test = next(folds_of(labels.tolist(), 5))
     train = np.random.default_rng(0).permutation(train)
     learners = {"Majority class": majority, "Decision tree, 20 rows a leaf": partial(tree, leaf=20)}
@@ -88,13 +79,12 @@ def main():
     for method in ("cba", "cmar", "mcar"):
         learners[f"{method.upper()}, support 0.2%"] = partial(associative, method=method, min_support=0.002)
     parts = [train[: int(len(train) * share)] for share in SHARES]
-    sparser = " | ".join(f"Accuracy from {len(part):,}" for part in parts[1:])
-    print(f"| {len(train):,} ratings | Accuracy | Dislikes taken for likes | Rules | Fit, s | {sparser} |")
-    print("|---" * (4 + len(parts)) + "|")
+    table = []
     for name, learn in learners.items():
         *fewer, whole = [measure(learn, rows, labels, part, test) for part in reversed(parts)]
-        figures = "{:.2f}% | {:.1f}% | {} | {:.2f} |".format(*whole)
-        print(f"| {name} |", figures, *(f"{figure[0]:.2f}% |" for figure in reversed(fewer)), flush=True)
+        table.append([name, *whole, *(accuracy for accuracy, *_ in reversed(fewer))])
+    header = [f"{len(train):,} ratings", "Accuracy", "Dislikes taken for likes", "Rules", "Fit, s"]
+    print_table(header + [f"Accuracy from {len(part):,}" for part in parts[1:]], table)
 
 
 if __name__ == "__main__":

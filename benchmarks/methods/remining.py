@@ -5,6 +5,7 @@ import time
 import numpy as np
 
 from benchmarks.rating_data import START, generate
+from benchmarks.report import print_table
 from rulestream.formats import key_of
 from rulestream.mining.associations import associated
 from rulestream.mining.collaborative import Collaborative
@@ -64,12 +65,10 @@ def measure(ratings, user, own, items):
     return [*np.diff([*times, time.thread_time()]) * 1e6, misses]
 
 
-def report(count):
+def rows_for(count):
     changes, ratings = changes_of(count), Collaborative()
-    began = time.process_time()
     for at in range(0, len(changes), 10_000):
         ratings.update(changes[at : at + 10_000])
-    loading = time.process_time() - began
     cases = {
         "any rating": np.arange(len(changes))[-SAMPLE:],
         "heaviest user": np.flatnonzero(changes["user"] == commonest(changes["user"]))[-SAMPLE // 4 :],
@@ -85,17 +84,14 @@ def report(count):
             np.percentile(total, 99),
             np.percentile(runs[:, -2], 99),
         )
-        cells = " | ".join(f"{figure:,.0f}" for figure in figures)
         missed = f"{runs[:, -1].sum():.0f} of {len(METHODS) * len(runs):,}"
-        print(f"| {len(changes):,} | {case} | {cells} | {missed} |", flush=True)
-    size = sum(array.nbytes for side in ratings.matrix[:2] for array in side)
-    return f"{len(changes):,} ratings load in {loading:.1f} CPU seconds, into {size / 1e6:,.0f} MB of arrays."
+        yield [f"{len(changes):,}", case, *(f"{figure:,.0f}" for figure in figures), missed]
 
 
 def main():
-    times = " | ".join(f"{name}, µs" for name in (*METHODS, "All", "p99", "Predict 10, p99"))
-    print(f"| Ratings | Re-mine after | {times} | Out of budget |\n" + "|---" * 10 + "|")
-    print("", *[report(count) for count in (1_000_000, 10_000_000)], sep="\n")
+    times = [f"{name}, µs" for name in (*METHODS, "All", "p99", "Predict 10, p99")]
+    rows = [*rows_for(1_000_000), *rows_for(10_000_000)]
+    print_table(["Ratings", "Re-mine after", *times, "Out of budget"], rows)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import time
 
 from benchmarks import traffic
 from benchmarks.kafka import rig
+from benchmarks.report import arguments, print_table
 from rulestream.model.model import Model
 from rulestream.runtime.kafka.model_feed import ModelFeed
 from rulestream.runtime.kafka.reader import Offsets, Reader
@@ -26,7 +27,7 @@ async def follow_model(kafka):
 
 
 def main():
-    clicks, rows = traffic.clicks(traffic.arguments(__doc__).data, CLICKS), []
+    clicks, rows = traffic.clicks(arguments(__doc__).data, CLICKS), []
     with any_broker() as broker:
         for count in (1, 2, 4):
             with rig.workers(kafka := rig.fresh_topics(broker), count) as group:
@@ -37,7 +38,7 @@ def main():
             figures = [f"{total:.0f}", f"{model:.1f}", f"{count * model / total:.0%}", f"{1e6 / model:,.0f}"]
             rows.append([count, *figures, f"{rise['rows_total/mined'] / len(clicks):.2f}"])
     header = ["Workers", "CPU µs a click, all workers", "Model µs a click, each worker", "Model's share"]
-    rig.print_table([*header, "Ceiling, clicks a second", "Re-mines a click"], rows)
+    print_table([*header, "Ceiling, clicks a second", "Re-mines a click"], rows)
     print("At the ceiling, following the model would take a worker's whole core.")
 
 

@@ -2,8 +2,8 @@
 
 import random
 
-from benchmarks import traffic
 from benchmarks.kafka import rig
+from benchmarks.report import arguments, print_table
 from tests.broker import any_broker
 
 STEPS = 10
@@ -23,7 +23,7 @@ def clicks(start, stop, chance):
 
 
 def main():
-    events, chance, rows = traffic.arguments(__doc__, events=1_000_000).events, random.Random(0), []
+    events, chance, rows = arguments(__doc__, events=1_000_000).events, random.Random(0), []
     cap, step = events // 50, events // STEPS
     caps = [f"--max-articles={cap}", f"--max-visitors={cap}"]
     with any_broker() as broker, rig.workers(kafka := rig.fresh_topics(broker), 1, *caps) as [worker]:
@@ -33,7 +33,7 @@ def main():
                 worker.metrics()[f"table_rows/{name}"] for name in ("visitors", "articles", "model_articles")
             ]
             rows.append([f"{figure:,.0f}" for figure in (done, *held, rig.memory_mb(worker.process))])
-    rig.print_table([f"Events (caps of {cap:,})", "Visitors", "Articles", "In the model", "Memory, MB"], rows)
+    print_table([f"Events (caps of {cap:,})", "Visitors", "Articles", "In the model", "Memory, MB"], rows)
 
 
 if __name__ == "__main__":

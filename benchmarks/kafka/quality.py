@@ -9,6 +9,7 @@ import msgspec
 
 from benchmarks import traffic
 from benchmarks.kafka import rig
+from benchmarks.report import arguments, print_table
 from rulestream.answers import Answer
 from tests.broker import any_broker
 from tests.workers import RULESTREAM, Tail, until
@@ -54,7 +55,7 @@ def through_kafka(broker, events, rate):
 
 
 def main():
-    given = traffic.arguments(__doc__, clicks=120_000, ratings=0, rate=2000)
+    given = arguments(__doc__, clicks=120_000, ratings=0, rate=2000)
     clicks, ratings = traffic.clicks(given.data, given.clicks), traffic.ratings(given.data, given.ratings)
     with any_broker() as broker:
         lists, p99 = through_kafka(broker, clicks + ratings, given.rate)
@@ -64,7 +65,7 @@ def main():
     )
     rows = [["`replay`", hit_rate(clicks, replayed(clicks))]]
     rows.append([f"Two workers, {given.rate:,} events a second", hit_rate(clicks, lists)])
-    rig.print_table(["Runtime", f"Hit rate at {TOP}, learning from nothing"], rows)
+    print_table(["Runtime", f"Hit rate at {TOP}, learning from nothing"], rows)
 
 
 if __name__ == "__main__":

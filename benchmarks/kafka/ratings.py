@@ -2,6 +2,7 @@
 
 from benchmarks.kafka import rig
 from benchmarks.rating_data import START, generate
+from benchmarks.report import print_table
 from tests.broker import any_broker
 
 LOADED, MEASURED, PACE = 1_000_000, 10_000, 500
@@ -25,7 +26,7 @@ def main():
             misses = sum(count for meter, count in rise.items() if meter.startswith("budget_misses"))
             figures = (len(some) / rise["cpu"], rise["answers_total"], rise["ranker_total/lessons"], misses)
             rows.append([name, *(f"{figure:,.0f}" for figure in (*figures, rig.memory_mb(group[0].process)))])
-    rig.print_table(["Ratings", "Per CPU-second", "Answers", "Lessons", "Budget misses", "Memory, MB"], rows)
+    print_table(["Ratings", "Per CPU-second", "Answers", "Lessons", "Budget misses", "Memory, MB"], rows)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""Each mining method alone, beside its peers and the published figures."""

@@ -1,0 +1,25 @@
+"""What every benchmark takes, times and prints."""
+
+import argparse
+import time
+from pathlib import Path
+
+
+def arguments(description, needs_data=False, **more):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, required=needs_data, help="a folder with the public data sets")
+    for name, default in more.items():
+        parser.add_argument(f"--{name}", type=type(default), default=default)
+    return parser.parse_known_args()[0]
+
+
+def timed(call, *args, **options):
+    """Return the call's result and its CPU seconds."""
+    began = time.process_time()
+    return call(*args, **options), time.process_time() - began
+
+
+def print_table(header, rows):
+    for row in [header, ["---"] * len(header), *rows]:
+        print("|", " | ".join(map(str, row)), "|", flush=True)
+    print()
