@@ -130,6 +130,18 @@ def test_no_post_is_acknowledged_before_the_disk_has_it(tmp_path, monkeypatch):
     asyncio.run(scenario())
 
 
+def test_a_damaged_file_is_not_taken_for_an_empty_one(tmp_path):
+    async def scenario():
+        async with running(tmp_path) as post:
+            await post(clicks("u", "a", "b"))
+
+    asyncio.run(scenario())
+    for file in tmp_path.glob("*.sst"):
+        file.write_bytes(bytes(8) + file.read_bytes()[8:])
+    with pytest.raises(StoreError, match=r"cannot read .*Corruption"):
+        asyncio.run(scenario())
+
+
 def on_disk(folder):
     with suppress(FileNotFoundError):  # a purge is under way
         return any(b"Qz7-kept-Wx" in file.read_bytes() for file in folder.rglob("*") if file.is_file())

@@ -1,7 +1,6 @@
 """One RocksDB folder that holds several tables."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +29,13 @@ class Store:
             raise StoreError(f"cannot open {folder}: {cause}") from None
 
     def rows(self, table: bytes) -> Iterator[tuple[bytes, bytes]]:
-        rows = takewhile(lambda row: row[0][:1] == table, self._db.items(from_key=table))
-        return ((key[1:], value) for key, value in rows)
+        """`Rdict.items` would take a damaged block for the table's end."""
+        rows = self._db.iter()
+        rows.seek(table)
+        while rows.valid() and (key := rows.key())[:1] == table:
+            yield key[1:], rows.value()
+            rows.next()
+        self._checked(rows.status, doing="read")
 
     def write(self, changes: Mapping[bytes, Iterable[Record]]) -> None:
         """Write all of the changes or none. They outlive kill -9 at once, and a power cut after `sync`."""
@@ -54,8 +58,8 @@ class Store:
     def close(self) -> None:
         self._checked(self._db.close)
 
-    def _checked(self, call: Any, *arguments: Any) -> None:
+    def _checked(self, call: Any, *arguments: Any, doing: str = "write to") -> None:
         try:
             call(*arguments)
         except Exception as error:
-            raise StoreError(f"cannot write to {self._folder}: {error}") from None
+            raise StoreError(f"cannot {doing} {self._folder}: {error}") from None
