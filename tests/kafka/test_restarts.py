@@ -87,6 +87,24 @@ def test_a_standby_takes_over_with_the_killed_workers_state(kafka, tmp_path):
                 assert listed
 
 
+def test_a_damaged_local_table_is_read_again_from_the_changelog(kafka, tmp_path):
+    with Worker(kafka, tmp_path / "data") as worker:
+        produce(kafka, [click(f"user {n}", f"item {n}") for n in range(3000)])
+        until(lambda: worker.metrics().get("table_rows/articles") == 3000)
+        assert worker.stop() == 0
+        # One partition loses a block in the middle, which only a scan finds; the other cannot be opened.
+        for file in worker.folder.rglob("count-0.db/*.sst"):
+            content = file.read_bytes()
+            file.write_bytes(content[: len(content) // 2] + bytes(40) + content[len(content) // 2 + 40 :])
+        for file in worker.folder.rglob("visit-1.db/*.sst"):
+            file.write_bytes(b"")
+        worker.start().wait_ready()
+        until(lambda: worker.metrics().get("table_rows/partitions") == 2)
+        assert worker.metrics()["table_rows/articles"] == worker.metrics()["table_rows/visitors"] == 3000
+    for changelog in ("count-changelog/0", "visit-changelog/1"):
+        assert f"{changelog} again, as its local copy is damaged" in worker.log.read_text()
+
+
 def test_rows_of_an_unknown_format_are_refused(kafka, tmp_path):
     asyncio.run(ensure_topics(kafka))
     produce(kafka, [b"\x09from the future"], "visit-changelog", lambda _: b"v12345678")

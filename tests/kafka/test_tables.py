@@ -1,4 +1,5 @@
 import asyncio
+import random
 import time
 
 import pytest
@@ -28,3 +29,23 @@ def test_a_local_copy_is_kept_only_if_it_can_catch_up(tmp_path, monkeypatch, top
         return found
 
     assert asyncio.run(reopen()) == ((True, 10, [(b"kept", b"1")]) if kept else (False, 0, []))
+
+
+def test_a_purge_takes_a_deleted_row_out_of_the_files(tmp_path):
+    secret = random.Random(0).randbytes(40)
+
+    def on_disk():
+        return any(secret in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+
+    async def forget():
+        app = App(KafkaSettings(), WorkerSettings(data_dir=str(tmp_path)))
+        table = LocalTable(app.tables["visit"], TopicPartition("changelog", 0))
+        table.write([(b"user", secret)], 1)
+        table.close()
+        table.write([(b"user", None)], 2)
+        before = on_disk()
+        table.purge()
+        table.close()
+        return before, on_disk()
+
+    assert asyncio.run(forget()) == (True, False)

@@ -1,6 +1,7 @@
 """One RocksDB folder that holds several tables."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,20 @@ from rulestream.formats import Record
 
 class StoreError(Exception):
     """The data folder cannot be read or written."""
+
+
+def rows_from(db: Any, first: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """`Rdict.items` would take a damaged block for the end."""
+    rows = db.iter()
+    rows.seek(first)
+    while rows.valid():
+        yield rows.key(), rows.value()
+        rows.next()
+    try:
+        rows.status()
+    except Exception as error:  # rocksdict raises nothing narrower
+        del rows  # or the traceback would hold the files open
+        raise StoreError(f"cannot read {db.path()}: {error}") from None
 
 
 class Store:
@@ -24,18 +39,13 @@ class Store:
         try:
             folder.mkdir(0o700, parents=True, exist_ok=True)
             self._db: Any = Rdict(str(folder), options)
-        except Exception as error:  # rocksdict raises nothing narrower
+        except Exception as error:
             cause = "another process is using it" if "/LOCK" in str(error) else error
             raise StoreError(f"cannot open {folder}: {cause}") from None
 
     def rows(self, table: bytes) -> Iterator[tuple[bytes, bytes]]:
-        """`Rdict.items` would take a damaged block for the table's end."""
-        rows = self._db.iter()
-        rows.seek(table)
-        while rows.valid() and (key := rows.key())[:1] == table:
-            yield key[1:], rows.value()
-            rows.next()
-        self._checked(rows.status, doing="read")
+        rows = takewhile(lambda row: row[0][:1] == table, rows_from(self._db, table))
+        return ((key[1:], value) for key, value in rows)
 
     def write(self, changes: Mapping[bytes, Iterable[Record]]) -> None:
         """Write all of the changes or none. They outlive kill -9 at once, and a power cut after `sync`."""
@@ -58,8 +68,8 @@ class Store:
     def close(self) -> None:
         self._checked(self._db.close)
 
-    def _checked(self, call: Any, *arguments: Any, doing: str = "write to") -> None:
+    def _checked(self, call: Any, *arguments: Any) -> None:
         try:
             call(*arguments)
         except Exception as error:
-            raise StoreError(f"cannot {doing} {self._folder}: {error}") from None
+            raise StoreError(f"cannot write to {self._folder}: {error}") from None

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 
 from aiokafka import TopicPartition
 
@@ -13,11 +14,20 @@ from rulestream.runtime.kafka.settings import KafkaSettings
 from rulestream.runtime.kafka.shard import Shard
 from rulestream.runtime.kafka.tables import LocalTable
 from rulestream.runtime.kafka.topics import STAGES
+from rulestream.runtime.store import StoreError
 from rulestream.stages.engine import Engine
 
 ROWS_PER_TURN = 1000
 
 log = logging.getLogger(__name__)
+
+
+async def _in_thread(call: Callable[[], None]) -> None:
+    running = asyncio.create_task(asyncio.to_thread(call))
+    try:
+        await asyncio.shield(running)
+    finally:
+        await asyncio.wait([running])  # even if cancelled: nobody may wipe a table that is in use
 
 
 class Ownership:
@@ -52,7 +62,7 @@ class Ownership:
         await self._catch_up(ends)
         for partition in partitions:
             if partition not in self.shards:
-                await self._restore(partition)
+                await self._restore_or_rebuild(partition, topic_ids)
         async with asyncio.TaskGroup() as claiming:
             for partition, shard in self.shards.items():
                 epoch = ends[self._changelogs(partition)["count"]]
@@ -89,6 +99,15 @@ class Ownership:
                 self._tables[tp].write(((one.key, one.value) for one in some), some[-1].offset + 1)
                 await asyncio.sleep(0)
 
+    async def _restore_or_rebuild(self, partition: int, topic_ids: dict[str, str]) -> None:
+        try:
+            await self._restore(partition)
+        except StoreError as damage:
+            for tp in (tps := list(self._changelogs(partition).values())):
+                self._tables[tp].discard(damage)
+            await self._catch_up(await self._open(tps, topic_ids))
+            await self._restore(partition)
+
     async def _restore(self, partition: int) -> None:
         """Load in a thread, so that the API and the probes keep answering."""
         tables = {name: self._tables[tp] for name, tp in self._changelogs(partition).items()}
@@ -98,11 +117,7 @@ class Ownership:
             visit.restore(tables["visit"].rows())
             count.restore(tables["count"].rows())
 
-        loading = asyncio.create_task(asyncio.to_thread(load))
-        try:
-            await asyncio.shield(loading)
-        finally:
-            await asyncio.wait([loading])  # even if cancelled: nobody may wipe a table that is being read
+        await _in_thread(load)
         self.shards[partition] = Shard(partition, self._engine.adopt(partition, stages), tables, self._sender)
         log.info("restored partition %d", partition)
 
@@ -120,11 +135,13 @@ class Ownership:
                 readers.append(reader)
                 await reader.follow(self._copy)
 
-    def wipe_all_but(self, partitions: list[int]) -> None:
-        """A copy that nobody keeps up to date would keep users who have been forgotten."""
+    async def sweep(self, kept: list[int]) -> None:
+        """Take forgotten visitors off the disk: wipe other partitions' copies, and purge these."""
         for tp, table in self._tables.items():
-            if tp.partition not in partitions:
+            if tp.partition not in kept:
                 table.wipe()
+        for partition in kept:
+            await _in_thread(self._tables[self._changelogs(partition)["visit"]].purge)
 
     async def checkpoint(self, partition: int) -> None:
         await self.shards[partition].checkpoint(self._writers[partition])

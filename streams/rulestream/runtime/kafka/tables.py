@@ -1,6 +1,7 @@
 """This worker's RocksDB copy of one changelog partition."""
 
 import fcntl
+import logging
 import shutil
 import time
 from collections.abc import Iterable, Iterator
@@ -16,10 +17,13 @@ from rulestream.formats import Record, pack, payload
 from rulestream.runtime.kafka.changelog import OURS
 from rulestream.runtime.kafka.private_faust import close_partition, open_partition
 from rulestream.runtime.kafka.topics import TOMBSTONE_DAYS
+from rulestream.runtime.store import rows_from
 from rulestream.settings import SettingError
 
 BOOKMARK = OURS + b"bookmark"
 MAX_AGE = TOMBSTONE_DAYS * 86_400 / 2
+
+log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -59,8 +63,13 @@ class LocalTable:
         return self._bookmark.offset
 
     def open(self, topic_id: str, end: int) -> bool:
-        """Wipe a copy of another log, or one so old that it may have missed deletions. Say if it was kept."""
-        if stored := self.get(BOOKMARK):
+        """Wipe a copy that is damaged, of another log, or older than the tombstones. Say if it was kept."""
+        try:
+            stored = self.get(BOOKMARK)
+        except Exception as error:  # rocksdict raises nothing narrower
+            self.discard(error)
+            stored = None
+        if stored:
             mark = self._bookmark = msgspec.msgpack.decode(payload(stored), type=Bookmark)
             if mark.topic_id == topic_id and mark.offset <= end and time.time() - mark.time < MAX_AGE:
                 return True
@@ -85,8 +94,15 @@ class LocalTable:
 
     def rows(self) -> Iterator[tuple[bytes, bytes]]:
         """The stage's own rows, whose keys sort after the runtime's."""
-        rows: Any = open_partition(self._table, self.tp.partition).items(from_key=b"\x01")
-        return iter(rows)
+        return rows_from(open_partition(self._table, self.tp.partition), b"\x01")
+
+    def purge(self) -> None:
+        """Rewrite the files without the rows that were deleted or replaced."""
+        open_partition(self._table, self.tp.partition).compact_range(None, None)
+
+    def discard(self, damage: Exception) -> None:
+        log.warning("reading %s/%d again, as its local copy is damaged: %s", *self.tp, damage)
+        self.wipe()
 
     def close(self) -> None:
         close_partition(self._table, self.tp.partition)

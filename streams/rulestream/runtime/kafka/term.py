@@ -29,6 +29,7 @@ TICK_SECONDS = 0.1
 GATHER_MS = 3  # the most that an event waits for company, and only under load
 FETCH_BYTES = 128 << 10  # for each partition; it bounds the work in hand
 SWEEP_SECONDS = 600  # long enough for a partition to come back after a rolling restart
+SWEEP_EVERY = 3600
 
 log = logging.getLogger(__name__)
 
@@ -179,4 +180,6 @@ class Term:
 
     async def _sweep(self) -> None:
         await asyncio.sleep(SWEEP_SECONDS)
-        self._parts.owned.wipe_all_but(self.partitions + self._standbys)
+        while True:
+            await self._parts.owned.sweep(self.partitions + self._standbys)
+            await asyncio.sleep(SWEEP_EVERY)
