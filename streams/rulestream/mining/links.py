@@ -3,7 +3,18 @@ raters' items. Popular items and busy users pass on less, and most goes to what 
 """
 
 from rulestream.compiled import Array, tight
-from rulestream.mining.nearby import Pad, Rater, Walk, afford, mark, nearest, report_votes, vote, wipe_all
+from rulestream.mining.nearby import (
+    Pad,
+    Rater,
+    Walk,
+    afford,
+    foresee_around,
+    mark,
+    nearest,
+    report_votes,
+    vote,
+    wipe_all,
+)
 from rulestream.mining.ratings import Matrix, place_in_row
 
 WALK = Walk(ratings=20, fade=3.0, dislike=0.7, neighbours=128)
@@ -20,6 +31,8 @@ def linked(matrix: Matrix, pad: Pad, rater: Rater, out: Array) -> int:
     mark(pad, rater, True)
     count, whole = 0, 0.0
     for n in range(users):
+        later = pad.users.slots[min(n + 3, users - 1)]
+        foresee_around(matrix, later, pad.users.of[later].place, AROUND)
         note, user = pad.users.of[pad.users.slots[n]], matrix.users.headers[pad.users.slots[n]]
         middle = place_in_row(user, note.place)
         first, end = max(0, middle - AROUND), min(user.size, middle + AROUND + 1)

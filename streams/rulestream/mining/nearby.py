@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, Row, f4, inline, tight, u8
-from rulestream.mining.ratings import Matrix
+from rulestream.compiled import Array, Row, f4, inline, prefetch, tight, u8
+from rulestream.mining.ratings import Matrix, place_in_row
 from rulestream.mining.rows import Rows
 
 CELL = 8  # the work of reading one rating
@@ -70,6 +70,15 @@ def afford(pad: Pad, cells: int) -> Any:
 def newest(side: Rows, slot: int, most: int) -> slice:
     header = side.headers[slot]
     return slice(header.start + max(0, header.size - most), header.start + header.size)
+
+
+@inline
+def foresee_around(matrix: Matrix, slot: int, serial: int, reach: int) -> None:
+    """Fetch ahead a user's ratings on each side of one. A walk spends most of its time waiting for them."""
+    user = matrix.users.headers[slot]
+    middle = place_in_row(user, serial)
+    for at in range(max(0, middle - reach), min(user.size, middle + reach + 1), 4):
+        prefetch(matrix.users.cells, user.start + at)
 
 
 @tight
@@ -142,6 +151,10 @@ def nearest(matrix: Matrix, pad: Pad, rater: Rater, walk: Walk) -> int:
     A shared item counts for more if it is rare, if both felt the same, and if the other rated it lately.
     """
     notes, count, mine = pad.users, 0, rater.mine
+    for own in mine[max(0, len(mine) - walk.ratings) :]:
+        span = newest(matrix.items, own.other, RATERS)
+        for at in range(span.start, span.stop, 4):
+            prefetch(matrix.items.cells, at)
     for back in range(min(len(mine), walk.ratings)):
         own = mine[len(mine) - 1 - back]
         raters = matrix.items.cells[newest(matrix.items, own.other, RATERS)]

@@ -6,7 +6,7 @@ Similarity is a cosine over nearby ratings, estimated from each item's newest ra
 import numpy as np
 
 from rulestream.compiled import Array, f4, inline, tight, u8
-from rulestream.mining.nearby import Pad, Rater, afford, keep_best, mark, newest, vote, wipe
+from rulestream.mining.nearby import Pad, Rater, afford, foresee_around, keep_best, mark, newest, vote, wipe
 from rulestream.mining.ratings import Matrix, place_in_row
 
 RATINGS, FADE = 20, 2.5  # of the user's newest; one this many back counts half
@@ -43,6 +43,8 @@ def similar_items(matrix: Matrix, pad: Pad, rater: Rater, out: Array) -> int:
         whole += share
         size = items.headers[own.other].size
         weight = share * size / len(raters) / np.sqrt(size + SMOOTHING)
+        for link in raters:
+            foresee_around(matrix, link.other, link.serial, AROUND)
         for link in raters:
             if link.other != rater.slot:
                 trust = 1 if link.liked == own.liked else DISAGREEMENT
