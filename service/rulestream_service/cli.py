@@ -1,5 +1,6 @@
 """The `rulestream` command."""
 
+import errno
 from typing import Any
 
 import click
@@ -12,7 +13,6 @@ from rulestream_service.commands.counts import counts
 from rulestream_service.commands.demo import demo
 from rulestream_service.commands.evaluate import evaluate
 from rulestream_service.commands.mine import mine
-from rulestream_service.commands.mine_families import families
 from rulestream_service.commands.replay import replay
 from rulestream_service.commands.send import send
 from rulestream_service.commands.serve import serve
@@ -27,6 +27,10 @@ class Program(click.Group):
             raise click.UsageError(str(error)) from None
         except (ClusterError, UnknownFormatError) as error:
             raise click.ClickException(str(error)) from None
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise click.ClickException(f"{error.strerror}. Free some room, or move TMPDIR") from None
 
 
 @click.group(cls=Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -43,5 +47,4 @@ main.add_command(evaluate)
 main.add_command(mine)
 main.add_command(demo)
 main.add_command(worker)
-mine.add_command(families)
 main.add_command(classify)

@@ -60,6 +60,7 @@ def test_numbers_with_a_unit_are_numbers():
 
 
 def test_the_label_and_the_columns_to_ignore_can_be_named():
+    assert "The label is 'liked'" in run(CSV).stderr
     assert set(figures(CSV, "--label", "Genre")["classes"]) == {"light comedy", "horror"}
     assert figures(CSV, "--ignore", "genre", "--ignore", "hours")["accuracy"] == 61
 
@@ -81,8 +82,10 @@ def test_the_label_and_the_columns_to_ignore_can_be_named():
         (ARFF + "horror,long,no\n", [], "'long' is not a number"),
         (ARFF + "{0 horror}\n", [], "sparse"),
         ("", [], "is empty"),
+        ("a,b\nx,z\ny,z\n", [], "fewer than two different values"),
+        (CSV.replace("horror", "café").encode("cp1252"), [], "--encoding"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_file_that_cannot_be_used_says_why(text, options, cause):
     result = run(text, *options)

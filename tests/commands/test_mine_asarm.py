@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -17,6 +18,7 @@ def mine(text, *options):
     "text",
     [
         EXAMPLE,
+        gzip.compress(EXAMPLE.encode(), mtime=0),
         "\ufeff" + EXAMPLE.replace("\n", " \r\n\r\n"),
         *(EXAMPLE.replace(" ", mark) for mark in (",", ", ", ";", "\t")),
     ],
@@ -29,6 +31,10 @@ def test_rules_come_best_first_however_the_file_was_saved(text):
     ]
 
 
+def test_another_encoding_can_be_named():
+    assert json.loads(mine("café t\n".encode("cp1252"), "--encoding", "cp1252").stdout)["if"] == ["café"]
+
+
 def test_a_named_separator_lets_items_hold_spaces():
     assert json.loads(mine("whole milk,t\n", "--separator", ",").stdout)["if"] == ["whole milk"]
 
@@ -37,7 +43,7 @@ def test_a_named_separator_lets_items_hold_spaces():
     ("text", "options", "cause"),
     [
         ("whole milk,t\n", [], "--separator"),
-        (b"\xff t\n", [], "utf-8"),
+        (b"\xff t\n", [], "--encoding"),
         ("a b\n", [], "holds 't'"),
         (EXAMPLE, ["--min-confidence", "75"], "from 0 to 1"),
         (EXAMPLE, ["--rules", "5", "2"], "range of rules"),

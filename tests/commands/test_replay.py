@@ -1,6 +1,8 @@
+import errno
 import json
 import subprocess
 import sys
+import tempfile
 
 import pytest
 from click.testing import CliRunner
@@ -49,8 +51,23 @@ def test_out_gets_what_standard_output_would_and_never_overwrites_an_input(click
     assert "cannot be written" in run("replay", clicks, "--out", str(tmp_path / "no" / "out")).stderr
 
 
+def test_out_never_overwrites_the_file_on_standard_input(clicks):
+    with open(clicks) as file:
+        command = [sys.executable, "-m", "rulestream_service", "replay", "-", "--out", clicks]
+        assert subprocess.run(command, stdin=file, capture_output=True, check=False).returncode == 2
+        assert file.read() == CLICKS
+
+
+def test_a_full_scratch_disk_is_named(clicks, monkeypatch):
+    def full():
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", full)
+    assert "TMPDIR" in run("replay", clicks).stderr
+
+
 def test_an_empty_file_gives_no_answers_and_no_error():
-    result = run("replay", "-", input="")
+    result = run("replay", "-", "-", input="")
     assert (result.exit_code, result.stdout) == (0, "")
 
 

@@ -1,5 +1,6 @@
 import io
 import json
+import lzma
 import random
 import uuid
 from datetime import datetime
@@ -33,6 +34,20 @@ def parquet(**columns):
     [
         (lines(RATING), {}),
         (lines(RATING), {"zipped": True}),
+        (json.dumps([RATING]), {}),
+        (json.dumps([RATING], indent=2), {"zipped": True}),
+        (
+            lines(
+                {
+                    "user": {"$oid": "17850"},
+                    "product": {"url": "/x", "id": "007"},
+                    "stars": 4.5,
+                    "ts": {"$date": 1.7e12},
+                }
+            ),
+            {},
+        ),
+        ('user,item,rating,time\n="17850","=""007""",4.5,1700000000\n', {}),
         (lines({"userId": 17850, "movieId": "007", "rating": "4.5", "timestamp": 1.7e12, "x": []}), {}),
         (
             lines({"who": 17850, "p": {"id": "007", "r": 4.5}, "at": "14 Nov 2023 22:13:20"}),
@@ -124,6 +139,44 @@ def test_an_event_column_gives_actions_and_types(read):
     assert found == [("click", "cart"), ("rating", None), ("click", None)]
 
 
+@pytest.mark.parametrize("envelope", [{}, {"type": "track"}])
+def test_an_analytics_export_gives_the_events_that_are_about_items(read, capsys, envelope):
+    def track(event, **properties):
+        return envelope | {"event": event, "userId": "u", "properties": properties}
+
+    products = [{"id": 1, "product_id": "a"}, {"product_id": "b"}]
+    export = lines(
+        track("Signed Up"),
+        track("Product List Viewed", products=products),
+        track("Product Viewed", product_id="a"),
+        track("Order Completed", products=products),
+        {"type": "identify", "userId": "u", "traits": {"plan": "free"}},
+    )
+    events = read(export, field={"item": "properties.product_id", "items": "properties.products"})
+    assert [(e["action"], e.get("item") or e["items"]) for e in events] == [
+        ("view", "a"),
+        ("purchase", ["a", "b"]),
+    ]
+    (summary,) = capsys.readouterr().err.splitlines()
+    assert "no time column); rows left out: 2 about no item, 1 impressions" in summary
+
+
+def test_google_analytics_visitors_need_no_login(read):
+    row = {"event_name": "view_item", "user_id": None, "user_pseudo_id": "1.2", "items": [{"item_id": "a"}]}
+    (event,) = read(lines(row, row | {"event_name": "page_view", "items": []}))
+    assert (event["user"], event["items"]) == ("1.2", ["a"])
+
+
+def test_stock_may_be_a_word_or_a_count(read):
+    events = read("sku,available\na,In stock\nb,out_of_stock\nc,12\nd,0\ne,-1\nf,TRUE\n")
+    assert [event["item"] for event in events if event["available"]] == ["a", "c", "f"]
+    assert len(events) == 6
+
+
+def test_a_date_with_its_hour_is_no_unix_time(read):
+    assert read("user,item,time\nu,a,2023111422\n")[0]["time"] == 1_700_000_000 - 800
+
+
 def test_a_split_item_column_is_a_basket(read):
     assert read("session,item\ns,a|b\n", split=("item",), set={"action": "cart"})[0]["items"] == ["a", "b"]
 
@@ -133,6 +186,7 @@ def test_a_split_item_column_is_a_basket(read):
     [
         (b"u,a,4,5,6", "5 cells"),
         (b"u,a,4", "3 cells"),
+        (b"#1001,a,4", "3 cells"),
         (b"u,,4,5", "needs `item`"),
         (b"u,a,9,5", "--max-rating"),
         (b"Total,x,9,", "totals"),
@@ -164,7 +218,13 @@ def test_broken_json_lines_are_reported_and_the_others_are_kept(read, capsys):
         ("1,2,3\n4,5,6\n", {}, "--columns"),
         (CLICKS, {"field": {"time": "whn"}}, "no file has the column 'whn'"),
         (CLICKS.encode("utf-16"), {}, "--encoding"),
-        (json.dumps([RATING]), {}, "one JSON object a line"),
+        (json.dumps(RATING, indent=2), {}, "one JSON object a line"),
+        (json.dumps([RATING])[:-1], {}, "not one JSON array"),
+        (lzma.compress(CLICKS.encode()), {}, "Save it as CSV"),
+        (lines({"type": "track", "userId": "u", "properties": {"sku": "a"}}), {}, "--field item="),
+        pytest.param(
+            "shopper,item\n" + "".join(f"u,{n % 500}\n" for n in range(1000)), {}, "user=", id="long"
+        ),
         (b"\x1f\x8b\x08\0", {}, "cannot be read"),
         (b"PAR1 and no more", {}, "as Parquet"),
         ("user,item,rating\nu,a,9\n", {}, "no row could be used"),

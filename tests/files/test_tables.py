@@ -1,6 +1,6 @@
 import pytest
 
-from rulestream_service.files.opening import FileError
+from rulestream_service.files.opening import FileError, Source
 from rulestream_service.files.tables import read_table
 
 ROWS = [["red", "1", "a b"], ["blue", "2", "c"]]
@@ -10,7 +10,7 @@ ROWS = [["red", "1", "a b"], ["blue", "2", "c"]]
 def table(tmp_path):
     def table(text, **options):
         (tmp_path / "t").write_bytes(text.encode())
-        return read_table(tmp_path / "t", **options)
+        return read_table(Source(tmp_path / "t", "t"), **options)
 
     return table
 

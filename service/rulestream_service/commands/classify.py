@@ -11,14 +11,15 @@ import msgspec
 from rulestream.settings import CLASSIFIERS
 from rulestream_service.files.labelled import read_labelled
 from rulestream_service.files.opening import open_source
-from rulestream_service.files.settings import FileSettings
+from rulestream_service.files.settings import FILE, TextSettings
+from rulestream_service.options import with_settings
 
 POSITIVES = ("like", "liked", "recommended", "yes", "y", "true", "1", "positive", "good")
 SHARE = click.FloatRange(0, 1)
 
 
 @click.command()
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path))
+@click.argument("file", type=FILE)
 @click.option(
     "--method", type=click.Choice(CLASSIFIERS, case_sensitive=False), default="cmar", show_default=True
 )
@@ -28,17 +29,15 @@ SHARE = click.FloatRange(0, 1)
 @click.option("--min-support", type=SHARE, help="Default: 0.01, and 0.05 for MCAR.")
 @click.option("--min-confidence", type=SHARE, help="Default: 0.5, and 0.35 for MCAR.")
 @click.option("--decimal-mark", type=click.Choice([".", ","]), help="For numbers such as 1,234.")
-@click.option(
-    "--encoding", default=FileSettings().encoding, help="The text encoding, such as cp1252 or utf-16."
-)
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@with_settings(text=TextSettings)
 def classify(
     file: Path,
     label: str | None,
     ignore: tuple[str, ...],
     positive: str | None,
     decimal_mark: str | None,
-    encoding: str,
+    text: TextSettings,
     as_json: bool,
     **fitting: Any,
 ) -> None:
@@ -46,8 +45,8 @@ def classify(
     from rulestream.mining.classifiers.fitting import fit
     from rulestream.mining.classifiers.validation import cross_validate
 
-    with open_source(file, FileSettings(encoding=encoding).encoding) as source:
-        rows, labels, notes = read_labelled(source, label, ignore, decimal_mark)
+    with open_source(file, text.encoding) as source:
+        rows, labels, notes = read_labelled(source, label, ignore, decimal_mark, text.mark)
     for note in notes:
         click.echo(note, err=True)
     positive = _positive(sorted(set(labels)), positive)
@@ -60,8 +59,6 @@ def classify(
 
 
 def _positive(classes: list[str], wanted: str | None) -> str | None:
-    if any("\udc80" <= letter <= "\udcff" for letter in "".join(classes)):
-        raise click.ClickException("the labels are in another text encoding; give --encoding")
     if wanted is None:
         return next((name for name in classes if name.lower() in POSITIVES and len(classes) == 2), None)
     if wanted not in classes:

@@ -1,12 +1,14 @@
 """`rulestream mine`: the miners alone, over a file of transactions."""
 
-import csv
-import re
-from collections.abc import Callable
-from typing import Any, TextIO
+from pathlib import Path
+from typing import Any
 
 import click
 import msgspec
+
+from rulestream_service.files.settings import FILE, TextSettings
+from rulestream_service.files.transactions import read_transactions
+from rulestream_service.options import with_settings
 
 
 @click.group()
@@ -14,40 +16,8 @@ def mine() -> None:
     """Mine rules from a file with one transaction a line, its items split by spaces."""
 
 
-def transaction_file(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Give a command the `file` and `separator` that `read_transactions` takes."""
-    separator = click.option("--separator", help="The character between items, if not a space.")
-    return click.argument("file", type=click.File(encoding="utf-8-sig"))(separator(command))
-
-
-def _separator(text: str) -> str:
-    marks = [mark for mark in ",;\t" if mark in text]
-    if not marks:
-        return " "
-    if len(marks) > 1 or re.search(r"[^\s,;] +[^\s,;]", text):
-        options = " or ".join(map(repr, [*marks, " "]))
-        raise click.ClickException(f"items could be split by {options}; say which with --separator")
-    return marks[0]
-
-
-def read_transactions(file: TextIO, separator: str | None) -> list[list[str]]:
-    """Return the items of each line that has any."""
-    separator = "\t" if separator == r"\t" else separator
-    if separator is not None and len(separator) != 1:
-        raise click.BadParameter("it must be one character", param_hint="--separator")
-    try:
-        text = file.read()
-        separator, lines = separator or _separator(text), text.split("\n")
-        if separator == " ":
-            return [items for items in map(str.split, lines) if items]
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-        return [items for row in rows if (items := [cell.strip() for cell in row if cell.strip()])]
-    except (ValueError, csv.Error) as error:
-        raise click.ClickException(f"cannot read the transactions: {error}") from None
-
-
 @mine.command()
-@transaction_file
+@click.argument("file", type=FILE)
 @click.option("--target", required=True, help="The item that every rule has as its head.")
 @click.option("--min-confidence", default=0.9, show_default=True, help="From 0 to 1.")
 @click.option("--rules", default=(10, 100), type=(int, int), show_default=True, metavar="MIN MAX")
@@ -59,11 +29,12 @@ def read_transactions(file: TextIO, separator: str | None) -> list[list[str]]:
     show_default=True,
     help="Work after which the best rules so far are printed, and the exit status is 1.",
 )
-def asarm(file: TextIO, separator: str | None, target: str, **limits: Any) -> None:
+@with_settings(text=TextSettings)
+def asarm(file: Path, text: TextSettings, target: str, **limits: Any) -> None:
     """Print the best supported rules for one item, best first, as JSON Lines."""
     from rulestream.mining.asarm import Transactions
 
-    transactions = Transactions(read_transactions(file, separator))
+    transactions = Transactions(read_transactions(file, text))
     if target not in transactions.names:
         raise click.ClickException(f"no transaction holds {target!r}")
     try:
@@ -80,3 +51,41 @@ def asarm(file: TextIO, separator: str | None, target: str, **limits: Any) -> No
         )
     if not found.enough:
         click.echo(f"Only {len(found.rules)} rules are confident enough, at any support.", err=True)
+
+
+def _support(text: str) -> int | float:
+    """A whole number is a count; anything else is a share."""
+    number = float(text.removesuffix("%"))
+    if text.endswith("%"):
+        return number / 100
+    return int(number) if number >= 1 and number.is_integer() else number
+
+
+@mine.command()
+@click.argument("file", type=FILE)
+@click.option(
+    "--min-support",
+    default="1%",
+    type=_support,
+    metavar="S",
+    show_default=True,
+    help="A share of the transactions (0.01 or 1%), or a count of them (2).",
+)
+@click.option("--min-confidence", default=0.0, show_default=True, help="From 0 to 1.")
+@click.option("--max-rules", default=2_000_000, show_default=True, help="Refuse to consider more rules.")
+@with_settings(text=TextSettings)
+def families(
+    file: Path, text: TextSettings, min_support: float, min_confidence: float, max_rules: int
+) -> None:
+    """Print two-step rule families as JSON Lines: one family a line, its leading rule first."""
+    from rulestream.mining.families import Families
+
+    try:
+        mined = Families(read_transactions(file, text), min_support, min_confidence, max_rules)
+    except ValueError as error:
+        raise click.UsageError(str(error)) from None
+    for number, family in enumerate(mined.families, 1):
+        rules = [dict(zip(("if", "then", "count", "confidence"), rule, strict=True)) for rule in family]
+        click.echo(msgspec.json.encode({"family": number, "rules": rules}))
+    if not mined.families:
+        click.echo("No rule reaches this support and confidence.", err=True)

@@ -24,7 +24,8 @@ def replay(files: tuple[Path, ...], out: Path, reading: FileSettings, settings: 
     from rulestream_service.files.history import read_history
     from rulestream_service.files.opening import open_output
 
-    if out.is_file() and any(file.is_file() and out.samefile(file) for file in files):
+    inputs = (Path("/dev/stdin") if str(file) == "-" else file for file in files)
+    if out.is_file() and any(file.is_file() and out.samefile(file) for file in inputs):
         raise click.UsageError(f"--out {out} would overwrite an input")
     on_screen = str(out) == "-" and click.get_text_stream("stdout").isatty()
     with read_history(files, settings, reading, bar=not on_screen) as history, open_output(out) as sink:

@@ -14,6 +14,8 @@ MISSING = frozenset(
 )
 TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
 TRUTH |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
+STOCK = dict.fromkeys(("instock", "preorder", "backorder", "onbackorder"), True)
+STOCK |= dict.fromkeys(("outofstock", "soldout", "discontinued"), False)
 
 _WHOLE = re.compile(r"\d+\.0+|\d(\.\d+)?[eE]\+\d\d?")
 _DRESS = re.compile(r"\s*[$€£¥₹]\s*|(?<=\d)[ ']+(?=\d{3}(?!\d))")
@@ -27,9 +29,11 @@ _NUMBER = {
 def whole(text: str) -> str:
     """Undo what a spreadsheet does to a whole number, and leave any other text as it is.
 
-    >>> whole("17850.0"), whole("1e+05"), whole("007"), whole("1.10")
-    ('17850', '100000', '007', '1.10')
+    >>> whole("17850.0"), whole("1e+05"), whole("007"), whole('="007"'), whole("1.10")
+    ('17850', '100000', '007', '007', '1.10')
     """
+    if '"' in text and text.startswith('="') and text.endswith('"'):  # how exports keep Excel's hands off
+        return text[2:-1]
     if ("." not in text and "+" not in text) or not _WHOLE.fullmatch(text):
         return text
     if "+" not in text:
@@ -42,6 +46,13 @@ def whole(text: str) -> str:
 
 def truth(value: Any) -> Any:
     return TRUTH.get(str(value).lower(), value)
+
+
+def in_stock(value: Any) -> Any:
+    """Yes or no, a product feed's word, or how many are left."""
+    if found := readings(text := str(value)):
+        return min(found.values()) > 0
+    return STOCK.get(re.sub(r"[\W_]", "", text.lower()), truth(value))
 
 
 def _tidy(text: str) -> str:

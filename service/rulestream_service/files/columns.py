@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from rulestream.events import NEEDS, Event
@@ -15,6 +16,7 @@ def _ids(*nouns: str) -> list[str]:
     return [noun + end for end in ("id", "", "no", "number", "code") for noun in nouns]
 
 
+@lru_cache(4096)
 def plain(name: str) -> str:
     """`User-ID`, `user_id` and `userId` are one name."""
     return re.sub(r"[\W_]", "", name.casefold())
@@ -22,26 +24,16 @@ def plain(name: str) -> str:
 
 _USERS = _ids("user", "customer", "visitor", "member", "client", "reviewer", "reader")
 _ITEMS = _ids("item", "product", "article", "movie", "book", "track", "song", "video", "content")
+_PAGES = ["pageid", "pagepath", "page", "path", "url"]
 _MOMENTS = ["time", "timestamp", "ts", "datetime", "eventtime", "eventtimestamp", "unixtime"]
 _DAYS = ["invoicedate", "orderdate", "transactiondate", "purchasedate", "createdat", "date", "eventdate"]
 
 # The usual names of each field, the likeliest first. `order` and `quantity` exist only in files.
 USUAL: dict[str, list[str]] = {name: [plain(name)] for name in Event.__struct_fields__} | {
-    "user": ["user", *_USERS, "uid", "username", "distinctid", "userpseudoid"],
+    # Google Analytics has a `user_id` only after a login, but a pseudo id in every row.
+    "user": ["user", "userpseudoid", *_USERS, "uid", "username", "distinctid"],
     "session": ["session", "sessionid", "usersession", "visitid", "anonymousid"],
-    "item": [
-        "item",
-        *_ITEMS,
-        "sku",
-        "stockcode",
-        "isbn",
-        "asin",
-        "pageid",
-        "pagepath",
-        "page",
-        "path",
-        "url",
-    ],
+    "item": ["item", *_ITEMS, "sku", "stockcode", "isbn", "asin", *_PAGES],
     "id": ["id", "eventid", "messageid"],
     "time": [*_MOMENTS, "occurredat", "unixreviewtime", *_DAYS],
     "rating": ["rating", "ratings", "bookrating", "starrating", "stars", "overall", "score"],
@@ -53,19 +45,8 @@ USUAL: dict[str, list[str]] = {name: [plain(name)] for name in Event.__struct_fi
 FACTS = {"item": "item", "profile": "user"}  # the types that describe something, and what names it
 
 # Where rows do not state their type, only these are read. A catalogue's `rating` is a mere attribute.
-_HISTORY = {
-    "user",
-    "session",
-    "item",
-    "items",
-    "id",
-    "time",
-    "action",
-    "order",
-    "quantity",
-    "learn",
-    "respond",
-}
+_HISTORY = {"user", "session", "item", "items", "id", "time", "action", "order", "quantity"}
+_HISTORY |= {"learn", "respond"}
 _FIELDS_OF = {
     "click": _HISTORY,
     "rating": _HISTORY | {"rating"},
@@ -79,6 +60,20 @@ ACTIONS = (
     | dict.fromkeys(("purchase", "buy", "order", "transaction", "ordercompleted"), "purchase")
 )
 TYPES = {plain(kind): kind for kind in NEEDS}
+
+
+_INSIDE = {
+    name: sorted((*usual, "id", "oid"), key=lambda word: not word.endswith("id"))
+    for name, usual in USUAL.items()
+}
+
+
+def inner(name: str, value: Any) -> Any:
+    """An object stands for its id or time, as in {"sku": "a", "price": 3} or MongoDB's {"$date": …}."""
+    if type(value) is not dict:
+        return value
+    inside = {plain(key): one for key, one in value.items() if one is not None}
+    return next((inside[word] for word in _INSIDE[name] if word in inside), value)
 
 
 @dataclass
@@ -144,6 +139,8 @@ class Columns:
     def _type(self, fields: dict[str, int]) -> str | None:
         has = fields.keys() | self.settings.set.keys()
         visitor, item = has & {"user", "session", "order"}, has & {"item", "items"}
+        if "action" in has:  # in an analytics export, many rows lack the path that leads to the item
+            item |= self.paths.keys() & {"item", "items"}
         found = "item" if "item" in has else "profile" if "user" in has else None
         if visitor and item:
             found = "rating" if "rating" in has else "click"

@@ -9,8 +9,8 @@ import msgspec
 
 from rulestream.events import MAX_BASKET
 from rulestream.settings import SettingError
-from rulestream_service.files.cells import MISSING, Numbers, readings, truth, whole
-from rulestream_service.files.columns import ACTIONS, FACTS, TYPES, Layout, plain
+from rulestream_service.files.cells import MISSING, Numbers, in_stock, readings, truth, whole
+from rulestream_service.files.columns import ACTIONS, FACTS, TYPES, Layout, inner, plain
 from rulestream_service.files.opening import BadRowError
 from rulestream_service.files.settings import FileSettings
 from rulestream_service.files.times import AmbiguousError, Times
@@ -19,8 +19,11 @@ Draft = dict[str, Any]
 Ready = tuple[str, float | None, bytes]  # the type, time and JSON of an event that needed no converting
 Convert = Callable[[Any], Any]
 
-TAKEN_BACK = frozenset(("removefromcart", "productremoved", "refund", "return", "cancel"))
-_plain = lru_cache(1024)(plain)
+NO_INTEREST = dict.fromkeys(
+    ("removefromcart", "productremoved", "refund", "return", "cancel"), "that take something back"
+) | dict.fromkeys(("viewitemlist", "productlistviewed", "viewpromotion", "impression"), "impressions")
+NO_ITEM = "about no item"
+ENVELOPES = frozenset(("track", "page", "screen", "identify", "group", "alias"))  # Segment's types
 
 
 class UnwantedError(Exception):
@@ -45,7 +48,6 @@ class Converter:
     ) -> None:
         self._layout, self._settings = layout, settings
         self._text = separator is not None
-        self._id: Convert = whole if self._text else _same
         numeric = [*layout.attributes, *(n for name, n in layout.fields.items() if name == "rating")]
         shown = (row[n] for row in sample for n in numeric if self._text)
         self._numbers = lru_cache(4096)(Numbers(separator or ",", settings.decimal_mark, shown))
@@ -88,20 +90,25 @@ class Converter:
     def _type(self, event: Draft) -> str | None:
         """A `type` or an `action` cell may hold either of the two."""
         said, action = event.get("type"), event.get("action")
-        kind = TYPES.get(_plain(said)) if type(said) is str else None
+        kind = TYPES.get(plain(said)) if type(said) is str else None
+        itemless = not ("item" in event or event.get("items") or "item" in self._constants)
         if said is not None and not kind:
-            word = _plain(str(said))
-            if word in ACTIONS or word in TAKEN_BACK:
+            word = plain(str(said))
+            if word in ACTIONS or word in NO_INTEREST:
                 action = action or said
-            elif "type" not in self._settings.set:
+            elif word in ENVELOPES and itemless:
+                raise UnwantedError(NO_ITEM)
+            elif word not in ENVELOPES and "type" not in self._settings.set:
                 raise BadRowError(f"`type` is {said!r:.60}, which is none of {', '.join(TYPES.values())}")
         if type(action) is str:
-            word = _plain(action)
-            if word in TAKEN_BACK:
-                raise UnwantedError("that take something back")
+            word = plain(action)
+            if word in NO_INTEREST:
+                raise UnwantedError(NO_INTEREST[word])
             if word in TYPES and not kind:
                 del event["action"]
                 return TYPES[word]
+            if itemless and not kind and (word not in ACTIONS or word == "pageview"):
+                raise UnwantedError(NO_ITEM)
             event["action"] = ACTIONS.get(word, action)
             if self._layout.type == "rating" and "rating" not in event:
                 return kind or "click"
@@ -122,13 +129,18 @@ class Converter:
                 return _is_positive
             case "rating" | "top" | "timeout_ms":
                 return self._number
-            case "respond" | "learn" | "include_seen" | "predict" | "available":
+            case "respond" | "learn" | "include_seen" | "predict":
                 return truth
+            case "available":
+                return in_stock
             case "items" | "exclude" | "candidates":
-                return lambda value: self._list(value, self._id)
+                return partial(self._list, each=self._id("item"))
             case "attributes" | "where":
                 return self._object
-        return self._id
+        return self._id(name)
+
+    def _id(self, name: str) -> Convert:
+        return whole if self._text else partial(inner, name)
 
     def _number(self, value: Any) -> Any:
         number = self._numbers(value) if type(value) is str else None
@@ -146,10 +158,10 @@ class Converter:
         return self._number if numbers >= len(cells) / 2 and not codes else _same
 
     def _list(self, value: Any, each: Convert = _same) -> Any:
+        if type(value) is str and re.match(r'\[["{\]]|\[\d.*\]$', value):
+            value, each = self._object(value), partial(inner, "item")
         if type(value) is not str:
-            return value if isinstance(value, list) or value is None else [value]
-        if value.startswith(('["', "[]")) or (value[:1] == "[" and value[1:2].isdigit() and value[-1] == "]"):
-            return self._object(value)
+            return value if value is None else list(map(each, value if type(value) is list else [value]))
         return [each(part) for part in map(str.strip, value.split(self._settings.split_on)) if part]
 
     def _object(self, value: Any) -> Any:

@@ -18,6 +18,7 @@ from rulestream.events import LATEST_TIME
 from rulestream.settings import Settings
 from rulestream.stages.stage import Incoming
 from rulestream_service.files.columns import FACTS, Columns
+from rulestream_service.files.converting import NO_ITEM
 from rulestream_service.files.opening import FileError, Source, open_source
 from rulestream_service.files.ordering import Row, Run, Sorter
 from rulestream_service.files.readers import Reader
@@ -137,9 +138,12 @@ def read_history(
     with tempfile.TemporaryFile() as scratch, progress:
         history, reader = History(settings, Sorter(scratch), progress), Reader(columns)
         for path in paths:
-            with open_source(path, reading.encoding) as source:
+            # Bytes that are not text come through as surrogates, so that they spoil only their own row.
+            with open_source(path, reading.encoding, "surrogateescape") as source:
                 history.read(source, reader)
-        if columns.unused and history.size:
+        if columns.unused and (history.size or reader.left_out):
             raise FileError(f"no file has the column {min(columns.unused)!r}, named by --field or --split")
+        if reader.left_out[NO_ITEM] and not history.size:
+            raise FileError("no row has an item. Say where it is, as in --field item=properties.product_id")
         yield history
     history.finish()

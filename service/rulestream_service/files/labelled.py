@@ -20,19 +20,19 @@ _AMOUNT = re.compile(r"([$€£¥]?)\s*([-+]?[\d.,]+)\s*([^\d\s]{0,8})")
 class Labelled(NamedTuple):
     rows: list[dict[str, Any]]
     labels: list[str]
-    notes: list[str]  # what was left out, and why
+    notes: list[str]  # what was assumed or left out
 
 
 class _Sheet:
     """The cells by column. ARFF declares which are numeric; in CSV their cells decide."""
 
-    def __init__(self, source: Source, decimal_mark: str | None) -> None:
+    def __init__(self, source: Source, decimal_mark: str | None, separator: str | None) -> None:
         self._file, self._declared = source.name, dict[str, bool]()
         if is_arff(source):
             self._declared, rows = read_arff(source)
             header, self._number = list(self._declared), _plain_number
         else:
-            table = read_table(source)
+            table = read_table(source, separator)
             header, rows = table.header, list(table.rows())
             self._numbers, self._number = Numbers(table.separator, decimal_mark), self._written_number
         if len(rows) < 2 or len(header) < 2:
@@ -120,21 +120,26 @@ def _is_identifier(values: Sequence[Any]) -> bool:
 
 
 def read_labelled(
-    source: Source, label: str | None = None, ignore: Sequence[str] = (), decimal_mark: str | None = None
+    source: Source,
+    label: str | None = None,
+    ignore: Sequence[str] = (),
+    decimal_mark: str | None = None,
+    separator: str | None = None,
 ) -> Labelled:
     """Read a table whose label is the named column, or else the last."""
-    sheet = _Sheet(source, decimal_mark)
-    label = list(sheet.columns)[-1] if label is None else sheet.named(label)
+    sheet = _Sheet(source, decimal_mark, separator)
+    notes = [] if label else [f"The label is {list(sheet.columns)[-1]!r}, the last column."]
+    label = sheet.named(label) if label else list(sheet.columns)[-1]
     labels, skipped = sheet.words(label), {label, *map(sheet.named, ignore)}
     if len(set(labels)) > max(FEW, len(labels) / 2):
         raise FileError(f"{label!r} has {len(set(labels))} different values; name the class with --label")
     columns = {name: sheet.values(name) for name in sheet.columns if name not in skipped}
     names = [name for name, values in columns.items() if _is_identifier(values)]
-    notes = [f"Left out the column {name!r}, which only identifies rows." for name in names]
+    notes += [f"Left out the column {name!r}, which only identifies rows." for name in names]
     if unlabelled := labels.count(None):
         notes.append(f"Left out {unlabelled} rows that have no label.")
-    if len(labels) - unlabelled < 2:
-        raise FileError(f"{source.name} needs at least two rows with a value for {label!r}")
+    if len(set(labels) - {None}) < 2:
+        raise FileError(f"{label!r} has fewer than two different values; name the class with --label")
     kept = {name: values for name, values in columns.items() if name not in names}
     rows = [{name: kept[name][n] for name in kept} for n, given in enumerate(labels) if given is not None]
     return Labelled(rows, [given for given in labels if given is not None], notes)

@@ -3,7 +3,6 @@
 import gzip
 import io
 import shutil
-import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
@@ -32,6 +31,7 @@ class Source:
     path: Path
     name: str
     encoding: str = "utf-8-sig"
+    errors: str = "strict"
     _first: BinaryIO | None = None
 
     @contextmanager
@@ -43,13 +43,16 @@ class Source:
 
     @contextmanager
     def text(self) -> Iterator[TextIO]:
-        """Bytes that are not text come through as surrogates, so that they spoil only their own row."""
         try:
             with self.binary() as raw:
                 data = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-                with io.TextIOWrapper(data, self.encoding, "surrogateescape") as text:
+                with io.TextIOWrapper(data, self.encoding, self.errors) as text:
                     yield text
-        except (OSError, EOFError, zlib.error, UnicodeError) as error:
+        except UnicodeError:
+            raise FileError(
+                f"{self.name} is not {self.encoding} text. Save it as CSV, or give --encoding."
+            ) from None
+        except (OSError, EOFError, zlib.error) as error:
             raise FileError(f"{self.name} cannot be read: {error}") from None
 
     @cached_property
@@ -58,8 +61,7 @@ class Source:
         with self.text() as text:
             filled = ((number, line) for number, line in enumerate(text, 1) if line.strip())
             head = dict(islice(filled, HEAD_LINES))
-        if sum("\0" in line for line in head.values()) > len(head) / 2 or head.get(1, "").startswith("PK\3"):
-            raise FileError(f"{self.name} is not {self.encoding} text. Save it as CSV, or give --encoding.")
+            next(iter(head.values()), "").encode()  # whatever `errors` says, a header must be text
         return head
 
     def position(self) -> int:
@@ -68,17 +70,16 @@ class Source:
 
 
 @contextmanager
-def open_source(path: Path, encoding: str = "utf-8-sig") -> Iterator[Source]:
+def open_source(path: Path, encoding: str = "utf-8-sig", errors: str = "strict") -> Iterator[Source]:
     """Standard input, named `-`, and other pipes are copied to disk, as they can be read only once."""
     if path.is_file():
-        yield Source(path, str(path), encoding)
+        yield Source(path, str(path), encoding, errors)
         return
-    piped = str(path) == "-"
     with tempfile.NamedTemporaryFile() as copy:
-        with sys.stdin.buffer if piped else path.open("rb") as pipe:
+        with click.open_file(path, "rb") as pipe:
             shutil.copyfileobj(pipe, copy)
         copy.flush()
-        yield Source(Path(copy.name), "standard input" if piped else str(path), encoding)
+        yield Source(Path(copy.name), "standard input" if str(path) == "-" else str(path), encoding, errors)
 
 
 @contextmanager

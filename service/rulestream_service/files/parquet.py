@@ -8,7 +8,7 @@ from uuid import UUID
 
 from arro3.io import read_parquet as read_batches
 
-from rulestream.events import at_path as at_path
+from rulestream.events import at_path
 from rulestream_service.files.opening import FileError, Source
 
 

@@ -13,13 +13,29 @@ FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 
 
 @dataclass(frozen=True)
-class FileSettings(Checked):
+class TextSettings(Checked):
+    separator: str | None = setting(None, "What parts the cells of a row. Default: found from the file.")
+    encoding: str = setting("utf-8-sig", "The text encoding, such as cp1252 or utf-16.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            "x".encode(self.encoding)
+        except LookupError:
+            raise SettingError(f"--encoding {self.encoding!r} is not a text encoding") from None
+
+    @property
+    def mark(self) -> str | None:
+        """The separator, for which a shell's `\\t` is a tab."""
+        return self.separator and self.separator.replace("\\t", "\t")
+
+
+@dataclass(frozen=True)
+class FileSettings(TextSettings):
     set: dict[str, str] = setting({}, "NAME=VALUE: give every row this field, as in action=purchase.")
     columns: tuple[str, ...] = setting((), "The column names of a file that has no header.")
     split: tuple[str, ...] = setting((), "Columns whose cells are lists, such as A|B.")
     split_on: str = setting("|", "What parts the values of a list.")
-    separator: str | None = setting(None, "What parts the cells of a row. Default: found from the file.")
-    encoding: str = setting("utf-8-sig", "The text encoding, such as cp1252 or utf-16.")
     decimal_mark: str | None = setting(None, "Settles what 1,234 and 1.234 mean.", choices=(".", ","))
     date_format: str | None = setting(
         None, f"Settles what 01/02/2027 means: {', '.join(DATE_FORMATS)}, or a strptime pattern."
@@ -33,10 +49,6 @@ class FileSettings(Checked):
             raise SettingError(f"--date-format takes {', '.join(DATE_FORMATS)} or a strptime pattern")
         if not self.split_on:
             raise SettingError("--split-on is empty")
-        try:
-            "x".encode(self.encoding)
-        except LookupError:
-            raise SettingError(f"--encoding {self.encoding!r} is not a text encoding") from None
         try:
             ZoneInfo(self.timezone)
         except (KeyError, ValueError, OSError):

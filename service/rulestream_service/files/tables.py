@@ -1,17 +1,18 @@
 """Delimited text as people save it: any usual separator, a title above the header, empty rows."""
 
 import csv
+import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 from rulestream_service.files.opening import BadRowError, FileError, Source
 
 SEPARATORS = ("\t", ",", ";", "::", "|", " ")
 MAX_CELL_LINES = 200
 TOTALS = frozenset(("Total", "TOTAL", "Totals", "Grand Total", "Grand total"))
+_COMMENT = re.compile(r"#(?!\d)|```")  # but #1001 is an order
 
 Broken = Callable[[int, str], None]
 
@@ -114,7 +115,7 @@ class Table:
 
     def _fitted(self, cells: list[str], least: int) -> list[str]:
         width = len(self.header)
-        if not any(cells) or cells[0].startswith(("#", "```")):
+        if not any(cells) or _COMMENT.match(cells[0]):
             return []
         if len(cells) < least or any(cells[width:]):
             while len(cells) > width and not cells[-1]:
@@ -124,7 +125,7 @@ class Table:
 
 
 def read_table(
-    file: Source | Path,
+    source: Source,
     separator: str | None = None,
     columns: Sequence[str] = (),
     recognised: Callable[[list[str]], int] = lambda cells: 0,
@@ -133,7 +134,6 @@ def read_table(
 
     `recognised` counts the expected names in a row. If no row has any, `columns` is the header.
     """
-    source = file if isinstance(file, Source) else Source(file, str(file))
     numbers, lines = list(source.head), list(source.head.values())
     separator = separator or _find_separator(lines)
     rows = [_loose_cells(line, separator) for line in lines]

@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from rulestream.events import LATEST_TIME, parse_time
 from rulestream_service.files.cells import whole
+from rulestream_service.files.columns import inner
 from rulestream_service.files.opening import BadRowError
 from rulestream_service.files.settings import FileSettings
 
@@ -16,7 +17,7 @@ EXCEL_START = datetime(1899, 12, 30)
 EXCEL_DAYS = (32_874, 54_789)  # 1990 to 2050
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE]\+?\d+)?")
-_COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{4}|\d{6})?")
+_COMPACT = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-3])([0-5]\d){0,2})?")
 _DAY = re.compile(r"(?<![\d:./-])(\d\d?)([-/.])(\d\d?)\2(\d{4}|\d\d)(?!\d)")
 _MINUTES = re.compile(r"(?<=\d)(?<![-+]\d\d)(?<![-+]\d):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(?![\d:])")
 
@@ -33,13 +34,14 @@ class Times:
     """Turns the values of one column into Unix seconds. `column` reads them all again."""
 
     def __init__(self, settings: FileSettings, column: Callable[[], Iterable[Any]]) -> None:
-        self._format, self._zone, self._column = settings.date_format, ZoneInfo(settings.timezone), column
+        self._format, self._zone = settings.date_format, ZoneInfo(settings.timezone)
+        self._values = column
         self._pattern = self._format if "%" in (self._format or "") else None
         self._hour = lru_cache(50_000)(self._parse_hour)
 
     def __call__(self, value: Any) -> float:
         try:
-            if type(value) is not str and isinstance(value, date):
+            if type(value) is not str and isinstance(value := inner("time", value), date):
                 return self._seconds(datetime.fromisoformat(value.isoformat()))
             text = str(value)
             if self._pattern:
@@ -54,6 +56,9 @@ class Times:
             raise
         except (ValueError, OverflowError):
             raise BadRowError(f"{value!r:.60} is not a time; --date-format takes its pattern") from None
+
+    def _column(self) -> Iterable[str]:
+        return (str(inner("time", value)) for value in self._values())
 
     def _seconds(self, moment: datetime) -> float:
         seconds = (moment if moment.tzinfo else moment.replace(tzinfo=self._zone)).timestamp()
@@ -77,7 +82,7 @@ class Times:
         if self._format in ("unix", "excel"):
             return self._format
         compact = serial = True
-        for text in filter(_NUMBER.fullmatch, map(str, self._column())):
+        for text in filter(_NUMBER.fullmatch, self._column()):
             compact = compact and bool(_COMPACT.fullmatch(text.removesuffix(".0")))
             serial = serial and _is_serial(text)
             if not (compact or serial):
@@ -123,6 +128,6 @@ class Times:
     @cached_property
     def _order(self) -> str | None:
         for value in self._column():
-            if (day := _DAY.search(str(value))) and (int(day[1]) > 12) != (int(day[3]) > 12):
+            if (day := _DAY.search(value)) and (int(day[1]) > 12) != (int(day[3]) > 12):
                 return "dmy" if int(day[1]) > 12 else "mdy"
         return None
