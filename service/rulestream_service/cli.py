@@ -27,6 +27,13 @@ class Program(click.Group):
             raise click.UsageError(str(error)) from None
         except (ClusterError, UnknownFormatError) as error:
             raise click.ClickException(str(error)) from None
+        except SystemError as error:  # how Ctrl-C comes out of a compiled kernel
+            cause: BaseException | None = error
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            if not isinstance(cause, KeyboardInterrupt):
+                raise
+            raise cause from None
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
                 raise

@@ -21,6 +21,14 @@ def test_each_line_is_a_family_with_its_leader_first(support):
     assert families[1]["rules"][0] == {"if": ["D"], "then": ["E"], "count": 3, "confidence": 1}
 
 
+def test_ctrl_c_in_a_kernel_ends_without_a_traceback(monkeypatch):
+    def interrupted(*_):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    monkeypatch.setattr("rulestream.mining.families.Families", interrupted)
+    assert run().stderr.strip() == "Aborted!"
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [

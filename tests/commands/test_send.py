@@ -8,6 +8,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from click.testing import CliRunner
 
 from rulestream.events import LATEST_TIME
+from rulestream.runtime.kafka.topics import admin_client
 from rulestream.runtime.local import LocalRuntime
 from rulestream.settings import Settings
 from rulestream.stages.count_lines import count_lines
@@ -131,6 +132,19 @@ def test_a_rating_that_was_refused_does_not_pass_for_sent(send):
     ratings = table("u,a,5", "u,b,9", "u,c,5", header="user,item,rating")
     assert "Sent 2 " in send(ratings).stderr
     assert "Sent 3 " in send(ratings, "--max-rating", "10").stderr
+
+
+def test_an_input_topic_that_was_deleted_gets_everything_again(send, kafka):
+    async def delete():
+        async with admin_client(kafka) as admin:
+            await admin.delete_topics([kafka.topic("events")])
+            while kafka.topic("events") in await admin.list_topics():
+                await asyncio.sleep(0.05)
+
+    send(CLICKS)
+    asyncio.run(delete())
+    assert "Sent 400 " in send(CLICKS).stderr
+    assert "Left out 400 " in send(CLICKS).stderr
 
 
 def test_an_empty_file_sends_nothing(send):

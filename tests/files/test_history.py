@@ -161,6 +161,10 @@ def test_an_analytics_export_gives_the_events_that_are_about_items(read, capsys,
     assert "no time column); rows left out: 2 about no item, 1 impressions" in summary
 
 
+def test_rows_of_a_type_that_needs_no_item_are_kept(read):
+    assert len(read("user,event\nu,logout\n", set={"type": "session_close"})) == 1
+
+
 def test_google_analytics_visitors_need_no_login(read):
     row = {"event_name": "view_item", "user_id": None, "user_pseudo_id": "1.2", "items": [{"item_id": "a"}]}
     (event,) = read(lines(row, row | {"event_name": "page_view", "items": []}))

@@ -33,14 +33,12 @@ def send(
     from rulestream.runtime.kafka.topics import ensure_topics
     from rulestream_service.files.history import read_history
     from rulestream_service.files.ledger import TOPIC, Ledger
-    from rulestream_service.files.sending import messages, produce
+    from rulestream_service.files.sending import produce
 
     partitions = asyncio.run(ensure_topics(kafka, ("events",)))["events"]  # fails before the long read
     with read_history(files, settings, reading) as history:
         ledger = Ledger(history)
-        asyncio.run(ledger.look_up(kafka))
-        outgoing = messages(history, ledger, sending.backfill)
-        sent = asyncio.run(produce(kafka, partitions, outgoing, sending.rate))
+        sent = asyncio.run(produce(kafka, partitions, ledger, sending.backfill, sending.rate))
     click.echo(f"Sent {sent:,} events to {kafka.topic('events')}.", err=True)
     if before := ledger.sent.sum():
         click.echo(f"Left out {before:,} that were sent before, as {kafka.topic(TOPIC)} shows.", err=True)

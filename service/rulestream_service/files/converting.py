@@ -59,6 +59,8 @@ class Converter:
             for n in layout.attributes
         ]
         self._constants = {name: self._constant(name) for name in sorted(settings.set.keys() - {"type"})}
+        wanted = settings.set.get("type", "click") in ("click", "rating")
+        self._needs_item = wanted and "item" not in settings.set
         self._simple = layout.type in ("click", "rating") and not fields.keys() & {"type", "action"}
 
     def __call__(self, cells: list[Any]) -> Draft:
@@ -91,7 +93,7 @@ class Converter:
         """A `type` or an `action` cell may hold either of the two."""
         said, action = event.get("type"), event.get("action")
         kind = TYPES.get(plain(said)) if type(said) is str else None
-        itemless = not ("item" in event or event.get("items") or "item" in self._constants)
+        itemless = self._needs_item and "item" not in event and not event.get("items")
         if said is not None and not kind:
             word = plain(str(said))
             if word in ACTIONS or word in NO_INTEREST:

@@ -36,6 +36,7 @@ class Ledger:
     """Each array has an entry for every row of the history. A row that may be sent again has the hash 0."""
 
     def __init__(self, history: History) -> None:
+        self.history = history
         decode, hashes, moments = EventDecoder(history.settings).decode, array("Q"), array("I")
         latest: dict[int, tuple[float, int, int]] = {}  # each file's time, hash and moment
         for row in history.rows("Checking"):
@@ -57,12 +58,12 @@ class Ledger:
         self.receipts = np.where(ends, self._hashes, 0).astype("<u8")
         self.sent = np.zeros(len(hashes), bool)
 
-    async def look_up(self, kafka: KafkaSettings) -> None:
-        """Set `sent`. Memory goes by the size of this history, not of all that were ever sent."""
+    async def look_up(self, kafka: KafkaSettings, key: bytes) -> None:
+        """Set `sent` from the receipts under this key. Memory goes by this history's size, not theirs."""
         await ensure_topics(replace(kafka, partitions=1, retention_days=KEEP_DAYS), (TOPIC,))
         order = np.argsort(self._hashes)
         ours, found = self._hashes[order], np.zeros(len(order), bool)
-        async for receipts in _receipts(kafka):
+        async for receipts in _receipts(kafka, key):
             theirs = np.frombuffer(receipts, "<u8")
             at = np.searchsorted(ours, theirs)
             found[at[at < np.searchsorted(ours, theirs, "right")]] = True
@@ -76,9 +77,10 @@ class Ledger:
         return reach[self._moments]
 
 
-async def _receipts(kafka: KafkaSettings) -> AsyncIterator[bytes]:
+async def _receipts(kafka: KafkaSettings, key: bytes) -> AsyncIterator[bytes]:
     tp = TopicPartition(kafka.topic(TOPIC), 0)
     async with Offsets(kafka) as offsets, Reader(kafka, {tp: None}) as reader:
         ends = await offsets.ends([tp])
         while not await reader.has_reached(ends):
-            yield b"".join(payload(record.value) for record in (await reader.fetch()).get(tp, ()))
+            records = (await reader.fetch()).get(tp, ())
+            yield b"".join(payload(record.value) for record in records if record.key == key)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -16,9 +16,9 @@ from aiokafka.partitioner import DefaultPartitioner
 
 from rulestream.events import LATEST_TIME, BadEventError, EventDecoder, record_key
 from rulestream.formats import VERSION
+from rulestream.runtime.kafka.private_aiokafka import topic_ids
 from rulestream.runtime.kafka.settings import ClusterError, KafkaSettings
 from rulestream.stages.stage import ORIGIN_HEADER
-from rulestream_service.files.history import History
 from rulestream_service.files.ledger import TOPIC, Ledger, counts_once
 
 ROUND = 5000  # events between flushes, when no rate is set
@@ -30,8 +30,9 @@ STOP_SECONDS = 2
 Message = tuple[bytes | None, bytes, list[tuple[str, bytes]], int]  # key, value, headers, receipt or 0
 
 
-def messages(history: History, ledger: Ledger, backfill: bool) -> Iterator[Message]:
+def messages(ledger: Ledger, backfill: bool) -> Iterator[Message]:
     """Yield what the ledger lacks. The header covers events that an interruption left with no receipt."""
+    history = ledger.history
     decode = EventDecoder(history.settings).decode
     for row, sent, receipt in zip(history.rows("Sending"), ledger.sent, ledger.receipts, strict=True):
         if sent:
@@ -55,8 +56,8 @@ def messages(history: History, ledger: Ledger, backfill: bool) -> Iterator[Messa
 class Batches:
     """At most one batch of a partition is in flight, so a failure leaves no gap for later rows to hide."""
 
-    def __init__(self, producer: Any, kafka: KafkaSettings, partitions: int) -> None:
-        self._producer, self._kafka = producer, kafka
+    def __init__(self, producer: Any, kafka: KafkaSettings, partitions: int, topic_id: bytes) -> None:
+        self._producer, self._kafka, self._topic_id = producer, kafka, topic_id
         self._open: dict[int, Any] = {}
         self._in_flight: list[asyncio.Future[Any]] = []
         self._open_receipts: list[int] = []
@@ -80,7 +81,9 @@ class Batches:
         await self.acknowledged()
         if self._in_flight_receipts:
             value = VERSION + np.array(self._in_flight_receipts, "<u8").tobytes()
-            self._in_flight.append(await self._producer.send(self._kafka.topic(TOPIC), value, partition=0))
+            self._in_flight.append(
+                await self._producer.send(self._kafka.topic(TOPIC), value, self._topic_id, partition=0)
+            )
         self._in_flight_receipts, self._open_receipts = self._open_receipts, []
         for partition, batch in self._open.items():
             self._in_flight.append(
@@ -95,19 +98,21 @@ class Batches:
 
 
 async def produce(
-    kafka: KafkaSettings, partitions: int, outgoing: Iterable[Message], rate: float | None
+    kafka: KafkaSettings, partitions: int, ledger: Ledger, backfill: bool, rate: float | None
 ) -> int:
-    """Send the messages, at most `rate` a second, and return their number once all are acknowledged."""
+    """Send the new events, at most `rate` a second, and return their number once all are acknowledged."""
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs every retry
     producer = AIOKafkaProducer(
         **kafka.connection(), enable_idempotence=True, compression_type="snappy", max_batch_size=BATCH_BYTES
     )
-    batches, sent = Batches(producer, kafka, partitions), 0
     per_round = min(max(1, int(rate * PACING_SECONDS)), ROUND) if rate else ROUND
     try:
         await producer.start()
-        due = 0.0
-        for message in outgoing:
+        # Receipts hold for this very topic, so that one that was deleted and made again gets everything.
+        (topic_id,) = map(str.encode, (await topic_ids(producer, [kafka.topic("events")])).values())
+        await ledger.look_up(kafka, topic_id)
+        batches, sent, due = Batches(producer, kafka, partitions, topic_id), 0, 0.0
+        for message in messages(ledger, backfill):
             if rate and not sent % per_round:
                 await asyncio.sleep(due - time.monotonic())
                 due = max(due, time.monotonic() - PACING_SECONDS) + per_round / rate  # no burst after a stall
