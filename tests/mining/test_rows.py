@@ -6,10 +6,10 @@ import pytest
 from rulestream.mining.rows import cells_of, empty_rows, header_type, put, remove, row_count, slots_of
 
 
-@pytest.mark.parametrize("large", [2000, 1 << 30])
+@pytest.mark.parametrize("step", [200, 1 << 30])
 @pytest.mark.parametrize("seed", range(5))
-def test_rows_behave_like_a_dict_of_lists(seed, large, monkeypatch):
-    monkeypatch.setattr("rulestream.mining.rows.LARGE_BYTES", large)
+def test_rows_behave_like_a_dict_of_lists(seed, step, monkeypatch):
+    monkeypatch.setattr("rulestream.mining.rows.STEP_BYTES", step)
     rng = random.Random(seed)
     keys = [rng.getrandbits(64) for _ in range(150)] + list(range(1, 30))  # the small ones all collide
     rows, expected = empty_rows(header_type(), "i4"), {}

@@ -11,7 +11,8 @@ import numpy as np
 
 from rulestream.compiled import Array, i8, inline, prefetch, tight, u8
 
-LARGE_BYTES = 100 << 20
+STEP_BYTES = 1 << 20
+GAPS = 0.15  # the share of abandoned cells at which the gaps are closed
 
 PLACE = [("key", "u8"), ("start", "i8"), ("size", "i4"), ("room", "i4")]
 BUCKET = np.dtype([("key", "u8"), ("slot", "i8")])
@@ -206,13 +207,14 @@ def reserve(rows: Rows, new_rows: int, new_cells: int) -> Rows:
         _rehash(rows.buckets, buckets)
         rows = rows._replace(buckets=buckets, headers=_enlarged(rows.headers, slots, length))
     if used + new_cells > len(rows.cells):
-        live = live_slots(rows)
-        _close_gaps(rows, live[np.argsort(rows.headers["start"][live])])
-        used = int(rows.tally["cells"][0])
-        needed = used + new_cells
-        if rows.cells.nbytes > LARGE_BYTES:
-            # In place and by little: a copy, or much room for gaps to fill, would set the peak of memory.
-            rows.cells.resize(max(len(rows.cells), int(needed * 1.12)), refcheck=False)
+        if rows.headers["room"][:slots].sum() < used * (1 - GAPS):
+            live = live_slots(rows)
+            _close_gaps(rows, live[np.argsort(rows.headers["start"][live])])
+            used = int(rows.tally["cells"][0])
+        needed, step = used + new_cells, STEP_BYTES // rows.cells.itemsize
+        if len(rows.cells) > step:
+            # In place and by little: a copy would pause the answers, and set the peak of memory.
+            rows.cells.resize(max(len(rows.cells), needed + max(step, needed // 100)), refcheck=False)
         elif needed * 1.2 > len(rows.cells):
             rows = rows._replace(cells=_enlarged(rows.cells, used, int(needed * 1.5)))
     return rows
