@@ -24,6 +24,7 @@ class Model:
         self.trending = Trending(self.articles, self.catalogue, settings)
         self.ratings = Ratings()
         self.profiles: dict[int, dict[str, Any]] = {}
+        self.private: set[int] = set()  # visitors whose profile shapes only their own lists
         self.recent = RecentSessions()
         self.classifier = LikeClassifier(self.catalogue, self.profiles)
         self.weights: bytes | None = None
@@ -47,10 +48,13 @@ class Model:
 
     def _apply_profiles(self, records: Sequence[Record]) -> None:
         for key, value in records:
-            if value is None:
-                self.profiles.pop(hashed_id(key), None)
+            visitor = hashed_id(key)
+            attributes, private = msgspec.msgpack.decode(payload(value)) if value else (None, False)
+            (self.private.add if private else self.private.discard)(visitor)
+            if attributes is None:
+                self.profiles.pop(visitor, None)
             else:
-                self.profiles[hashed_id(key)] = msgspec.msgpack.decode(payload(value))
+                self.profiles[visitor] = attributes
 
     def _apply_weights(self, records: Sequence[Record]) -> None:
         value = records[-1][1]

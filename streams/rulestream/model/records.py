@@ -9,7 +9,7 @@ from rulestream.mining.observations import RATED as RATED
 ARTICLE = b"a"  # + item: an article's row, as in mining/support.py. Count writes it.
 LISTING = b"l"  # + item: a Listing. Count writes it.
 RATING = b"r"  # + visitor + item: a RATED. Visit writes it, and all that follow.
-PROFILE = b"p"  # + visitor: their attributes, as a map
+PROFILE = b"p"  # + visitor: their attributes as a map, and whether no fit may use them
 BASKET = b"b"  # + visitor + serial: a closed session's distinct item keys, each a little-endian u8
 WEIGHTS = b"w"  # the ranker's weights
 CLASSIFIER = b"c"  # the fitted classifier

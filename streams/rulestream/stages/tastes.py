@@ -27,9 +27,10 @@ class Rating(NamedTuple):
 class Taste(msgspec.Struct, array_like=True, gc=False):
     ratings: bytes = b""  # RATEDs, in the order first rated
     profile: facts.Facts = {}
+    private: bool = False  # the latest profile event said not to learn from it
 
     def shared_profile(self) -> bytes | None:
-        return pack(facts.current(self.profile)) if self.profile else None
+        return pack((facts.current(self.profile), self.private)) if self.profile else None
 
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Taste).decode
@@ -104,6 +105,8 @@ class Tastes:
     def describe(self, routed: Routed, out: Output) -> None:
         taste = self.of(visitor := routed.visitor)
         facts.merge(taste.profile, routed.event.attributes or {}, routed)
+        is_latest = all(routed.supersedes(time) for time, _ in taste.profile.values())
+        taste.private = routed.event.learn is False or (taste.private and not is_latest)
         out.model.append((stored_key(PROFILE, visitor), taste.shared_profile()))
         self._save(visitor, taste, out)
 

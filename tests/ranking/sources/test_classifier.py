@@ -12,14 +12,14 @@ def announce(site, film, genre, **fields):
     site.send("item", item=film, attributes={"genre": [genre], "title": film, "url": f"/{film}"}, **fields)
 
 
-def cinema(dislike=1, **settings):
+def cinema(dislike=1, learn=True, **settings):
     """Most viewers are young and like comedies. The old ones like horror."""
     site = Site(**settings)
     for film, genre in FILMS.items():
         announce(site, film, genre)
     for n in range(12):
         age = 20 + n % 3 if n % 3 else 60 + n % 2
-        site.send("profile", user=f"u{n}", attributes={"age": age, "email": f"u{n}@example.com"})
+        site.send("profile", user=f"u{n}", attributes={"age": age, "email": f"u{n}@example.com"}, learn=learn)
         for film, genre in FILMS.items():
             if rating := 5 if (genre == "Comedy") == (age < 40) else dislike:
                 site.rate(f"u{n}", film, rating)
@@ -42,6 +42,13 @@ def test_a_user_with_only_a_profile_gets_a_film_that_nobody_rated(method):
         assert f"genre={genre}" in found[f"new {genre.lower()}"]["if"]
         assert found[f"new {genre.lower()}"]["confidence"] == 1
         assert not any(other.lower() in film.lower() for film in found)
+
+
+def test_a_profile_that_may_not_be_learned_from_shapes_only_its_owners_lists():
+    assert "new horror" not in classified(cinema(learn=False).ask("old", top=14))
+    site = cinema()
+    site.send("profile", user="shy", attributes={"age": 61}, learn=False)
+    assert "new horror" in classified(site.ask("shy", top=14))
 
 
 def test_no_other_source_tells_the_new_films_apart():

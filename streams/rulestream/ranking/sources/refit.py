@@ -53,7 +53,9 @@ def refit(sample: Sample, model: Model, method: str) -> list[Record]:
         sample = _with_unrated(sample)
     listings = {item: model.catalogue.listings.get(item) for item in sample.items.tolist()}
     items = _shared({item: flattened(listing.attributes) for item, listing in listings.items() if listing})
-    users = _shared({user: flattened(model.profiles.get(user, {}), USER) for user in sample.users.tolist()})
+    profiles = {user: model.profiles.get(user, {}) for user in sample.users.tolist()}
+    profiles |= {user: {} for user in profiles if user in model.private}
+    users = _shared({user: flattened(profile, USER) for user, profile in profiles.items()})
     rows, labels = [], []
     for user, item, liked in zip(*(column.tolist() for column in sample), strict=True):
         if items.get(item):
