@@ -13,7 +13,7 @@ from rulestream.runtime.kafka.topics import ensure_topics
 from tests.broker import any_broker
 from tests.workers import Tail, until
 
-WARM, CLICKS, OTHERS, PLAIN, PACE = 100_000, 100_000, 15_000, 10_000, 5000
+WARM, CLICKS, OTHERS, PLAIN, PACES = 100_000, 100_000, 15_000, 10_000, (5000, 12_000)
 LEAD_IN = 1000  # untimed clicks, during which the plain agent finishes writing out its history
 
 
@@ -76,7 +76,9 @@ def main():
     }
     with any_broker() as broker:
         yardstick, results = plain_agent(broker, clicks[:WARM], clicks[WARM:]), {}
-        for name, rate in {f"clicks at {PACE:,} a second": PACE, "clicks": None}.items():
+        for name, rate in (
+            {f"clicks at {pace:,} a second": pace for pace in PACES} | {"clicks": None}
+        ).items():
             with rig.workers(kafka := rig.fresh_topics(broker)) as [worker]:
                 rig.drive(kafka, [worker], [click | {"respond": False} for click in clicks[:WARM]])
                 results[name] = measure(kafka, worker, clicks[WARM:], rate)
@@ -97,7 +99,7 @@ def main():
         [["clicks, plain Faust agent", f"{yardstick:,.0f}", "1.0", "", "", ""]]
         + [row(name, rise, yardstick) for name, rise in results.items()],
     )
-    paced, backlog = (rise["rows_total/mined"] for rise in list(results.values())[:2])
+    paced, backlog = (rise["rows_total/mined"] for rise in (next(iter(results.values())), results["clicks"]))
     print(
         f"Events came all at once, unless a rate is given. That shed {1 - backlog / paced:.0%} of re-mining."
     )

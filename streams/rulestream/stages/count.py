@@ -20,9 +20,9 @@ from rulestream.stages.related import RelatedFeed
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Counters, Marks, restore_all
 
-ROWS_PER_MS = 100  # re-mined and published, for each millisecond of the budget
-ENOUGH = 0.2  # a row is due once its changes are this share of its support,
-PATIENCE = 0.25  # or sooner the longer it waits: after this many seconds, any change is enough
+ROWS_PER_MS = 64  # re-mined and published in a tick, for each millisecond of the budget
+MUCH, LONG = 0.2, 0.25  # changes of this share of a row's support are as urgent as these seconds of waiting
+LEAST_EFFORT = 0.5  # with less, rules go stale under backlog and the hit rate falls
 EVICTED_SHARE = 1 / 64
 _ADDED = key_of("observations added")
 
@@ -112,23 +112,23 @@ class Count:
 
     def tick(self, now: float, effort: float, out: Output) -> None:
         self._now = now
-        if len(pending := np.concatenate(self._pending)):
-            urgency = self._urgency(pending, now)
-            due, affordable = int(np.count_nonzero(urgency >= 1)), math.ceil(self._rows_per_tick * effort)
-            if due > affordable:
-                out.tally["budget_misses", "sequence"] += 1
-            count = min(due, affordable)
-            pending = pending[np.argpartition(-urgency, max(count - 1, 0))]
-            self._pending = [pending[count:]]
-            self._related.mined(pending[:count])
-            self._mine(pending[:count], out)
+        pending, count = (
+            np.concatenate(self._pending),
+            math.ceil(self._rows_per_tick * max(effort, LEAST_EFFORT)),
+        )
+        if len(pending) > count:
+            out.tally["budget_misses", "sequence"] += 1
+            pending = pending[np.argpartition(-self._urgency(pending, now), count)]
+        self._pending = [pending[count:]]
+        self._related.mined(pending[:count])
+        self._mine(pending[:count], out)
         self._related.tick(now, effort, out)
 
     def _urgency(self, slots: Array, now: float) -> Array:
         """Waiting counts without bound, so "most changed first" cannot starve the rest."""
         headers = self._articles.rows.headers
         changed = headers["changes"][slots] / (headers["sessions"][slots] + headers["likes"][slots] + 1.0)
-        return np.minimum(changed / ENOUGH, 2) + (now - headers["since"][slots]) / PATIENCE
+        return np.minimum(changed / MUCH, 2) + (now - headers["since"][slots]) / LONG
 
     def mine_all(self, out: Output) -> None:
         """Re-mine every row that has changed, whatever it costs."""

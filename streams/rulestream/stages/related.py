@@ -13,7 +13,7 @@ from rulestream.ranking.recommender import Recommender
 from rulestream.stages.stage import Output
 
 EVERY = 2.0  # seconds from one round to the next
-PER_TICK = 200
+PER_TICK = 128
 SWEEP_EVERY = 600.0
 
 

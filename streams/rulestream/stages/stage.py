@@ -65,7 +65,7 @@ class Stage(Protocol):
         """Take the next records of this partition's log. What was seen before is dropped."""
 
     def tick(self, now: float, effort: float, out: Output) -> None:
-        """Do what waits on the clock. Call it every 100 ms or so, once the model has caught up.
+        """Do what waits on the clock. Call it some 16 times a second, once the model has caught up.
 
         `effort` is 1 when the worker keeps up, and falls toward 0 under backlog.
         """

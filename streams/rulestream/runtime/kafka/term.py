@@ -25,7 +25,7 @@ from rulestream.runtime.metrics import Metrics
 from rulestream.stages.engine import Engine
 from rulestream.stages.stage import Output
 
-TICK_SECONDS = 0.1
+TICK_SECONDS = 1 / 16
 GATHER_MS = 3  # the most that an event waits for company, and only under load
 FETCH_BYTES = 128 << 10  # for each partition; it bounds the work in hand
 SWEEP_SECONDS = 600  # long enough for a partition to come back after a rolling restart
