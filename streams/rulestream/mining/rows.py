@@ -12,7 +12,7 @@ import numpy as np
 from rulestream.compiled import Array, i8, inline, prefetch, tight, u8
 
 STEP_BYTES = 1 << 20
-GAPS = 0.15  # the share of abandoned cells at which the gaps are closed
+GAPS = 0.12  # the share of abandoned cells at which the gaps are closed
 
 PLACE = [("key", "u8"), ("start", "i8"), ("size", "i4"), ("room", "i4")]
 BUCKET = np.dtype([("key", "u8"), ("slot", "i8")])
@@ -110,7 +110,7 @@ def insert(rows: Rows, key: Any) -> Any:
 @inline
 def room_for(size: int) -> int:
     """The most cells that `resize` takes for a row of this size."""
-    return size + size // 4 + 1
+    return size + size // 8 + 1
 
 
 @inline
@@ -236,6 +236,6 @@ def _put(rows: Rows, headers: Array, cells: Array) -> None:
 
 def put(rows: Rows, headers: Array, cells: Array) -> Rows:
     """Add or replace whole rows. Each header's `size` says how many of the cells are its own."""
-    rows = reserve(rows, len(headers), len(cells) + len(cells) // 4 + len(headers))
+    rows = reserve(rows, len(headers), room_for(len(cells)) + len(headers))
     _put(rows, headers, cells)
     return rows
