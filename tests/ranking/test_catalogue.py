@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 
@@ -153,3 +154,25 @@ def test_unknown_candidates_cannot_make_an_answer_too_large_for_a_record():
     request = {"type": "request", "items": [page], "candidates": heads + strangers, "top": 200}
     [(_, answer)] = site.runtime.feed([json.dumps(request).encode()], site.now).answers
     assert MAX_RECORD_BYTES / 2 < len(answer) <= MAX_RECORD_BYTES
+
+
+def test_where_equals_brute_force_while_attributes_change():
+    rng, site, tags = random.Random(0), Site(), {}
+    for _ in range(150):
+        for item in map(str, rng.sample(range(30), rng.choice([0, 1, 5]))):
+            tags[item] = rng.choices(range(9), k=rng.randrange(3))
+            site.send("item", item=item, attributes={"tags": tags[item] or None})
+        low = rng.randrange(9)
+        expected = {item for item, own in tags.items() if {low, low + 1} & set(own)}
+        for wanted in ({"min": low, "max": low + 1}, [str(low), low + 1.0]):
+            assert sorted(items(site.ask(where={"tags": wanted}, top=30))) == sorted(expected)
+
+
+def test_when_all_the_leaders_sell_out_the_next_best_lead():
+    site = Site()
+    site.feed(*({"type": "click", "user": f"{n} {k}", "item": n} for n in range(600) for k in range(3)))
+    site.visits(["runner-up"], 2)
+    site.ask()
+    site.feed(*({"type": "item", "item": n, "available": False} for n in range(600)))
+    site.visits(["weakest"])
+    assert items(site.ask(top=1)) == ["runner-up"]

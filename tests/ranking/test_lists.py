@@ -252,3 +252,11 @@ def test_an_old_event_does_not_bring_back_old_trends_for_others():
     site.feed(*[{"type": "profile", "user": "filler", "attributes": {"a": 1}}] * 400)  # so that batches form
     *_, answer = site.feed({"type": "request", "time": 0}, {"type": "request", "top": 1})
     assert items(answer) == ["new hit"]
+
+
+def test_the_largest_basket_stays_left_out_for_the_rest_of_its_session():
+    site = Site(sources=("sequence",))
+    site.visits(["other"])
+    site.send("click", user="ann", items=list(range(2000)))
+    site.click("ann", "next")
+    assert items(site.ask("ann")) == ["other"]

@@ -31,3 +31,12 @@ def test_a_click_is_never_answered_with_what_has_just_sold_out():
     events = [*islice(Shop().events(), 3000), {"type": "click", "user": "u", "item": "Alpine tent"}]
     events += [{"type": "item", "item": "Alpine stove", "available": False}, events[-1]]
     assert ["Alpine stove" in items(answer) for answer in replay(events)[-2:]] == [True, False]
+
+
+def test_a_request_sees_that_a_rating_was_taken_back():
+    events = list(islice(Shop().events(), 3000))
+    rating = {"type": "rating", "user": "u", "item": "rare", "rating": 5}
+    request = {"type": "request", "candidates": ["rare"]}
+    answers = replay([*events, rating, request, rating | {"learn": False}, request])
+    asked = [answer for answer in answers if answer["trigger"] == "request"]
+    assert [answer["items"][0]["because"]["support"] for answer in asked[-2:]] == [1, 0]

@@ -79,3 +79,16 @@ def test_a_forget_from_a_fast_clock_drops_older_events_but_not_later_ones():
     site.click("u", "old", time=START - 86_400)
     site.click("u", "new")
     assert set(site.counts()) == {"new"}
+
+
+def test_a_forget_that_is_sent_again_spares_what_came_after_it():
+    site = Site()
+    site.visits("ab")
+    forget = {"user": "ann", "session": "s"}
+    site.send("forget", id="first", **forget)
+    site.rate("ann", "a", 5)
+    site.click(None, "b", session="s")
+    assert site.send("forget", id="first", **forget)["items"] == []
+    assert (items(site.ask("ann")), items(site.ask(session="s"))) == (["b"], ["a"])
+    site.send("forget", id="second", **forget)
+    assert len(items(site.ask("ann")) + items(site.ask(session="s"))) == 4

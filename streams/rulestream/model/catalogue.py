@@ -1,8 +1,7 @@
 """What item events have said: which items may be recommended, and their attributes."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -11,28 +10,13 @@ import numpy as np
 from rulestream.compiled import Array, inline
 from rulestream.formats import Record, hashed_id, payload
 from rulestream.mining.rows import Rows, empty_rows, find, header_type, put, remove
+from rulestream.model.columns import Column
 from rulestream.model.records import Listing
 
 LISTED = header_type(("until", "f8"))
-REMEMBERED = 64  # results of `matching`, and attributes with an index
+MOST_COLUMNS = 64
 
 _decode = msgspec.msgpack.Decoder(Listing).decode
-
-
-def _values(value: Any) -> Iterator[str]:
-    """Each value of an attribute as text, since 42, 42.0 and "42" should match one another."""
-    for one in value if isinstance(value, list) else [value]:
-        if isinstance(one, bool):
-            yield str(one).lower()
-        elif isinstance(one, str | int | float):
-            yield str(int(one) if isinstance(one, float) and one.is_integer() else one)
-
-
-def _within(text: str, limits: dict[str, float]) -> bool:
-    try:
-        return float(limits.get("min", -math.inf)) <= float(text) <= float(limits.get("max", math.inf))
-    except ValueError:
-        return False
 
 
 @inline
@@ -47,57 +31,40 @@ class Catalogue:
         self.changes = 0
         self.rows = empty_rows(LISTED, "u1")  # each item's `until`, for kernels
         self.version = 0  # rises when an item's `until` changes
-        self._indexes: dict[str, defaultdict[str, set[int]]] = {}  # for the attributes that requests name
-        self._matches: dict[str, dict[str, Array]] = {}
+        self._columns: dict[str, Column] = {}  # for the attributes that requests name, the latest last
 
-    def apply(self, records: Sequence[Record]) -> None:
-        latest = {hashed_id(key): value and _decode(payload(value)) for key, value in records}
+    def apply(self, records: Sequence[Record]) -> Array:
+        """Take listings, and return the keys of the items whose `until` has changed."""
+        moved, latest = [], {hashed_id(key): value and _decode(payload(value)) for key, value in records}
         self.changes += len(records)
         for item, new in latest.items():
             old = self.listings.pop(item, None)
             if new:
                 self.listings[item] = new
-            self.version += (old and old.until) != (new and new.until)
-            self._reindex(item, old.attributes if old else {}, new.attributes if new else {})
+            if (old and old.until) != (new and new.until):
+                moved.append(item)
+            for column in self._columns.values():
+                column.note(item, old.attributes if old else {}, new.attributes if new else {})
+        self.version += len(moved)
+        self._columns = {name: column for name, column in self._columns.items() if column.worth_keeping}
         remove(self.rows, [item for item, new in latest.items() if not new])
         headers = np.array([(item, 0, 0, 0, new.until) for item, new in latest.items() if new], LISTED)
         self.rows = put(self.rows, headers, np.frombuffer(b"", "u1"))
+        return np.array(moved, "u8")
 
     def next_expiry(self, now: float) -> float:
         until = self.rows.headers["until"]
         return float(until.min(where=until > now, initial=math.inf))
 
-    def _reindex(self, item: int, old: dict[str, Any], new: dict[str, Any]) -> None:
-        for name, index in self._indexes.items():
-            before, after = set(_values(old.get(name))), set(_values(new.get(name)))
-            if before != after:
-                self._matches[name].clear()
-                for value in before:
-                    index[value].discard(item)
-                    if not index[value]:
-                        del index[value]
-                for value in after:
-                    index[value].add(item)
-
-    def _index(self, name: str) -> dict[str, set[int]]:
-        if name not in self._indexes:
-            if len(self._indexes) >= REMEMBERED:
-                self._indexes, self._matches = {}, {}
-            index = self._indexes[name] = defaultdict(set)
-            self._matches[name] = {}
-            for item, listing in self.listings.items():
-                for value in _values(listing.attributes.get(name)):
-                    index[value].add(item)
-        return self._indexes[name]
-
-    def matching(self, name: str, wanted: Any) -> Array:
-        """Return the sorted keys of the items whose attribute has a wanted value, or lies in a range."""
-        index = self._index(name)
-        known = self._matches[name]
-        if repr(wanted) not in known:
-            if len(known) >= REMEMBERED:
-                known.clear()
-            values = [v for v in index if _within(v, wanted)] if isinstance(wanted, dict) else _values(wanted)
-            items: set[int] = set().union(*(index.get(value, ()) for value in values))
-            known[repr(wanted)] = np.sort(np.fromiter(items, "u8", len(items)))
-        return known[repr(wanted)]
+    def matching(self, where: dict[str, Any], among: Array | None) -> Array | None:
+        """Return the sorted keys of the items that meet every condition. None stands for all items."""
+        for name, wanted in where.items():
+            if among is not None and not len(among):
+                break
+            column = self._columns.pop(name) if name in self._columns else Column(name, self.listings)
+            self._columns[name] = column
+            if len(self._columns) > MOST_COLUMNS:
+                del self._columns[next(iter(self._columns))]
+            items = column.matching(wanted)
+            among = items if among is None else np.intersect1d(among, items, assume_unique=True)
+        return among

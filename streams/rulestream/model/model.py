@@ -30,7 +30,7 @@ class Model:
         self.weights: bytes | None = None
         self._parts: dict[bytes, Callable[[Sequence[Record]], None]] = {
             kinds.ARTICLE: lambda records: self.trending.note(self.articles.apply(records)),
-            kinds.LISTING: self.catalogue.apply,
+            kinds.LISTING: lambda records: self.trending.reconsider(self.catalogue.apply(records)),
             kinds.RATING: self.ratings.apply,
             kinds.PROFILE: self._apply_profiles,
             kinds.BASKET: self.recent.apply,

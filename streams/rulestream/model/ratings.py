@@ -17,11 +17,13 @@ class Ratings(Collaborative):
     changes = 0  # records applied
 
     def apply(self, records: Sequence[Record]) -> None:
-        keys = np.frombuffer(b"".join(key for key, _ in records), KEY)
-        values = b"".join(DELETED if value is None else payload(value) for _, value in records)
-        rated, changes = np.frombuffer(values, RATED), np.empty(len(records), CHANGE)
+        latest = dict(records)
+        keys = np.frombuffer(b"".join(latest), KEY)
+        values = b"".join(DELETED if value is None else payload(value) for value in latest.values())
+        rated, changes = np.frombuffer(values, RATED), np.empty(len(latest), CHANGE)
         changes["user"], changes["item"], changes["present"] = keys["user"], keys["item"], rated["item"] != 0
         for field in ("time", "value", "liked", "explicit"):
             changes[field] = rated[field]
-        self.update(changes)
+        # The methods read what a user rated next, and a store gives records back in order of key.
+        self.update(changes.take(rated["time"].argsort(kind="stable")))
         self.changes += len(records)

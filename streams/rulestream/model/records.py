@@ -15,7 +15,7 @@ WEIGHTS = b"w"  # the ranker's weights
 CLASSIFIER = b"c"  # the fitted classifier
 
 
-class Listing(msgspec.Struct, array_like=True):
+class Listing(msgspec.Struct, array_like=True, gc=False):
     """An item's catalogue entry."""
 
     attributes: dict[str, Any]

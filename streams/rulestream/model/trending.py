@@ -12,6 +12,7 @@ from rulestream.model.catalogue import Catalogue, on_offer
 from rulestream.settings import Settings
 
 TRENDING, NEWEST = 512, 32
+COMPLETE_BELOW = TRENDING // 2  # with fewer leaders than this, no other article is on offer
 NEW_BELOW = 5  # an article is new until it has this much support
 
 
@@ -30,13 +31,14 @@ class _Rating(NamedTuple):
     listed: Rows
     catalogue_only: bool
     half_life: float
+    latest: float
 
 
 @tight
 def _rate(by: _Rating, keys: Array, now: float, trend: Array, birth: Array) -> None:
     for n in range(len(keys)):
         slot = find(by.articles, keys[n])
-        if slot >= 0 and on_offer(by.listed, by.catalogue_only, keys[n], now):
+        if slot >= 0 and on_offer(by.listed, by.catalogue_only, keys[n], by.latest):
             article = by.articles.headers[slot]
             trend[n] = trend_of(article, now, by.half_life)
             if support_of(article) < NEW_BELOW and not article.dislikes:
@@ -44,12 +46,15 @@ def _rate(by: _Rating, keys: Array, now: float, trend: Array, birth: Array) -> N
 
 
 def _best(keys: Array, worth: Array, count: int) -> Array:
+    if len(keys) > 8 * count:  # spare the sort
+        near = worth >= max(np.partition(worth, -count)[-count], 1e-300)
+        keys, worth = keys[near], worth[near]
     order = np.argsort(-worth, kind="stable")[:count]
     return keys[order[worth[order] > 0]]
 
 
 class Trending:
-    """Only an article that has changed can join the leaders, so no others are looked at."""
+    """Only an article that has changed can join the leaders, so the rest wait until few are left."""
 
     def __init__(self, articles: Articles, catalogue: Catalogue, settings: Settings) -> None:
         self._articles, self._catalogue, self._catalogue_only = articles, catalogue, settings.catalogue_only
@@ -58,26 +63,38 @@ class Trending:
         self._waiting, self._sorted_at = 0, 0.0
         self._latest = 0.0  # the time of the latest click or like
         self._leaders = self._newest = np.zeros(0, "u8")
+        self._complete = True  # the leaders are all the articles on offer
 
     def note(self, headers: Array) -> None:
-        self._changed.append(headers["key"].copy())
-        self._waiting += len(headers) + 64
         self._latest = max(self._latest, float(headers["latest"].max(initial=0)))
+        self.reconsider(headers["key"].copy())
+
+    def reconsider(self, keys: Array) -> None:
+        self._changed.append(keys)
+        self._waiting += len(keys) + 64
         if self._waiting > 200_000:  # nobody is asking
             self._sort(self._latest)
 
     def at(self, now: float) -> tuple[Array, Array]:
         """Return the keys of the trending articles and of the newest, both best first."""
-        now = max(now, self._latest)  # all share this order, so one old event must not turn it back
-        if self._changed or abs(now - self._sorted_at) > self._half_life / 8:
+        # All share this order, so an old event must not turn it back, nor may it matter who asked before.
+        now = max(now - now % (self._half_life / 8), self._latest)
+        if self._changed or now != self._sorted_at:
             self._sort(now)
         return self._leaders, self._newest
 
     def _sort(self, now: float) -> None:
-        keys = np.sort(np.concatenate([self._leaders, self._newest, *self._changed]))
+        self._choose(np.concatenate([self._leaders, self._newest, *self._changed]), now)
+        if len(self._leaders) < COMPLETE_BELOW and not self._complete:
+            self._complete = True
+            self._choose(self._articles.rows.headers["key"], now)
+        self._changed, self._waiting, self._sorted_at = [], 0, now
+
+    def _choose(self, keys: Array, now: float) -> None:
+        keys = np.sort(keys)
         keys = keys[keys != np.append(keys[1:], np.uint64(0))]
         trend, birth = np.zeros((2, len(keys)))
-        by = _Rating(self._articles.rows, self._catalogue.rows, self._catalogue_only, self._half_life)
-        _rate(by, keys, now, trend, birth)
+        rows = self._articles.rows, self._catalogue.rows
+        _rate(_Rating(*rows, self._catalogue_only, self._half_life, self._latest), keys, now, trend, birth)
         self._leaders, self._newest = _best(keys, trend, TRENDING), _best(keys, birth, NEWEST)
-        self._changed, self._waiting, self._sorted_at = [], 0, now
+        self._complete &= len(self._leaders) < TRENDING

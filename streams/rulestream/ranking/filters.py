@@ -3,7 +3,7 @@
 from rulestream.compiled import Array, Row, inline, tight, u8
 from rulestream.mining.rows import find, foresee
 from rulestream.model.catalogue import on_offer
-from rulestream.model.trending import trend_of
+from rulestream.model.trending import COMPLETE_BELOW, trend_of
 from rulestream.ranking import picks
 from rulestream.ranking.candidates import Pool, place_of
 from rulestream.ranking.features import Shortlist
@@ -12,6 +12,7 @@ from rulestream.ranking.select import cut, offer
 from rulestream.ranking.view import View
 
 SHORTLIST = 128  # candidates that the ranker scores, unless the list is longer
+TIE = 1e-9 / 2**64
 NEW_EVERY, NEW_FROM_TOP = 16, 10  # one list in so many, if it is this long, ends with a new article
 
 
@@ -104,12 +105,15 @@ def trending(view: View, queries: Queries, query: Row, wanted: int, barred: Arra
             count = offer(pool.values, pool.ids, count, wanted, trend, slot)
             if count == wanted:
                 return count
+    if len(view.trending) < COMPLETE_BELOW:
+        return count
     count, everything = 0, query.allowed < 0
     for n in range(view.articles.tally[0].slots if everything else query.allowed_end - query.allowed):
         key = view.articles.headers[n].key if everything else queries.keys[query.allowed + n]
         slot = _open_slot(view, key, query.time, barred)
         if slot >= 0:
             trend = trend_of(view.articles.headers[slot], query.now, half_life)
+            trend *= 1 - key * TIE  # slots differ from one copy of the model to the next
             count = offer(pool.values, pool.ids, count, wanted, trend, slot)
     return count
 

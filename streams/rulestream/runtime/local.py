@@ -18,7 +18,6 @@ from rulestream.stages.stage import Incoming, Output
 
 LARGEST_BATCH = 512
 BATCH_SHARE = 1 / 200  # of the events so far, so that a short history is learned click by click
-ALWAYS = ("item", "profile", "forget")  # these change the model whatever `learn` says
 
 
 class Line(NamedTuple):
@@ -67,8 +66,9 @@ class LocalRuntime:
             batch.append(one)
             self._events += event.type != "request"
             listed = listed or event.available is not None or event.expires is not msgspec.UNSET
+            # Whatever `learn` says, a close can add a session to the model, and a rating take one back.
             taught = taught or (
-                event.type != "request" and (event.learn is not False or event.type in ALWAYS)
+                event.learn is not False if event.type == "click" else event.type != "request"
             )
         if batch:
             yield batch

@@ -94,9 +94,9 @@ class Count:
         rows = self._articles.rows
         slot = slots_of(rows, [key])[0]
         if slot >= 0 or len(self._articles) < self._limits.articles:
-            self._articles.rows = reserve(
-                rows, int(slot < 0), 64 + room_for(int(rows.headers["size"][slot]) + 1)
-            )
+            spare = 64 + len(self._articles) // 8  # making room walks every row, even those with no rules
+            room = room_for(int(rows.headers["size"][slot]) + 1)
+            self._articles.rows = reserve(rows, int(slot < 0), spare + room)
             return
         live = live_slots(rows)
         count = len(live) - self._limits.articles + math.ceil(self._limits.articles * EVICTED_SHARE)

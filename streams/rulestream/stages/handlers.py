@@ -33,7 +33,7 @@ class State(NamedTuple):
     visitors: Visitors
     tastes: Tastes
     baskets: Baskets
-    forgotten: Table  # each row is the time of a forget
+    forgotten: Table  # each row is the time of a forget, and its fingerprint if it had an id
 
 
 class Handlers:
@@ -54,11 +54,17 @@ class Handlers:
         event = routed.event
         if event.type == "request":
             self._answer(routed, self.context(routed, visitor))
-        elif (marker := self._forgotten.get(routed.visitor)) and not routed.supersedes(*_TIME.unpack(marker)):
+        elif (marker := self._forgotten.get(routed.visitor)) and not routed.supersedes(
+            *_TIME.unpack_from(marker)
+        ):
             out.tally["forgotten", ""] += 1
             return self._answer(routed, nobody(routed))
         elif event.type == "forget":
-            self._on_forget(routed, out)
+            fingerprint = b"" if event.id is None else xxh3_64_digest(_encode(event))
+            if marker and marker[_TIME.size :] == fingerprint != b"":
+                out.tally["duplicates", "id"] += 1
+                return self._answer(routed, nobody(routed))
+            self._on_forget(routed, fingerprint, out)
         elif event.id is not None and visitor.is_resent(xxh3_64_digest(_encode(event))):
             out.tally["duplicates", "id"] += 1
             return self._answer(routed, self.context(routed, visitor))
@@ -90,6 +96,7 @@ class Handlers:
             names = dict(sorted((key_of(name), name) for name in event.items))
             basket, item = session.length % 0xFFFE + 1, list(names)[self.seq % len(names)]
             new = b"".join(PACK_CLICK.pack(key, weight, basket, n < room) for n, key in enumerate(names))
+            session.widest = max(session.widest, len(names))
         else:
             names = {(item := key_of(event.item or "")): event.item or ""}
             new = PACK_CLICK.pack(item, weight, 0, room > 0)
@@ -99,7 +106,7 @@ class Handlers:
                 self._teach_basket(context, new, self.seq % len(names))
             self._observer.clicked(context.clicks, new[: room * CLICK_BYTES], names, context.now)
         context.clicks += new
-        session.clicks = context.clicks[-self._longest * CLICK_BYTES :]
+        session.clicks = context.clicks[-(self._longest + session.widest) * CLICK_BYTES :]
         session.length += len(names)
         session.unfinished, session.responds = True, event.respond is not False
         visitor.extend(session, routed.time)
@@ -177,12 +184,12 @@ class Handlers:
                 routed = Routed(0, key, session.last + self._gap, arrival, close)
                 self._answer(routed, self._context_in(session, routed, visitor))
 
-    def _on_forget(self, routed: Routed, out: Output) -> None:
+    def _on_forget(self, routed: Routed, fingerprint: bytes, out: Output) -> None:
         self.seq += 1
         self._replies.flush(out)  # so that nothing is mined for them after this
         self._visitors.forget(routed.visitor)
         self._tastes.forget(routed.visitor, out)
         self._baskets.forget(routed.visitor, out)
         self._recommender.forget(routed.visitor)
-        self._forgotten.put(routed.visitor, _TIME.pack(routed.time), routed.arrival)
+        self._forgotten.put(routed.visitor, _TIME.pack(routed.time) + fingerprint, routed.arrival)
         self._answer(routed, nobody(routed))

@@ -22,8 +22,9 @@ class Message(msgspec.Struct, array_like=True, gc=False):
 class Routed(Message, tag=1):
     visitor: int
     time: float  # the event's own, or its default
-    arrival: float  # when it reached the log: the only clock that the counts may depend on
+    arrival: float  # when Route took it: the only clock that the counts may depend on
     event: Event
+    waited: float = 0.0  # seconds from its record's timestamp to its arrival
 
     @property
     def now(self) -> float:

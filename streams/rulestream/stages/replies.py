@@ -2,7 +2,6 @@
 
 import math
 from datetime import UTC, datetime, timedelta
-from functools import reduce
 
 import msgspec
 import numpy as np
@@ -54,15 +53,12 @@ class Replies:
             return NO_LIST
         if (event.top, event.include_seen, event.exclude, event.candidates, event.where) == NO_WISHES:
             return self._usual
-        catalogue = self._recommender.model.catalogue
-        limits = [catalogue.matching(name, wanted) for name, wanted in (event.where or {}).items()]
-        if event.candidates is not None:
-            limits.append(_keys(event.candidates))
+        candidates = None if event.candidates is None else _keys(event.candidates)
         return Wishes(
             self._usual.top if event.top is None else event.top,
             self._usual.include_seen if event.include_seen is None else event.include_seen,
             _keys(event.exclude) if event.exclude else None,
-            reduce(lambda a, b: np.intersect1d(a, b, assume_unique=True), limits) if limits else None,
+            self._recommender.model.catalogue.matching(event.where or {}, candidates),
         )
 
     def flush(self, out: Output, degraded: bool = False) -> None:
@@ -88,7 +84,7 @@ class Replies:
             )
             key = event.user or event.session
             out.answers.append((key.encode() if key else None, _encode(answer)))
-            out.arrivals.append(routed.arrival)
+            out.arrivals.append(routed.arrival - routed.waited)
 
     def _complete(self, items: bytes, event: Event, context: Context, wishes: Wishes, out: Output) -> bytes:
         entries = msgspec.json.decode(items, type=list[Entry])

@@ -86,11 +86,15 @@ class Route:
                 out.rejected.append(Rejection(record, error))
                 continue
             origin, position = _origin(source, record) if record.headers else (source, record.offset)
-            arrival = record.timestamp / 1000
-            if arrival > now or record.timestamp == -1:
-                arrival = now
-            time = arrival if event.time is None else event.time
-            routed = Routed(2 * position, visitor_key(event.user, event.session), time, arrival, event)
+            # A producer may stamp its records with any time, so that is no clock to keep state by.
+            stamp = record.timestamp / 1000
+            if stamp > now or record.timestamp == -1:
+                stamp = now
+            time, visitor = (
+                stamp if event.time is None else event.time,
+                visitor_key(event.user, event.session),
+            )
+            routed = Routed(2 * position, visitor, time, now, event, now - stamp)
             accepted.append(Accepted(origin, len(raw or b""), routed))
             if event.type == "forget" and event.user and event.session:
                 accepted.append(Accepted(origin, len(raw or b""), _for_the_session(routed)))
@@ -115,6 +119,8 @@ class Route:
 
 def _for_the_session(forget: Routed) -> Routed:
     """What a session did before its user logged in is kept under another visitor."""
-    event = Event("forget", session=forget.event.session, respond=False)
+    event = Event(
+        "forget", session=forget.event.session, id=forget.event.id, time=forget.event.time, respond=False
+    )
     visitor = visitor_key(None, event.session)
     return msgspec.structs.replace(forget, position=forget.position + 1, visitor=visitor, event=event)

@@ -22,6 +22,7 @@ class Session(msgspec.Struct, array_like=True, gc=False):
     length: int = 0  # all its clicks, kept or not
     unfinished: bool = False  # it has clicks since it was last closed or found idle
     responds: bool = False  # its last click was answered
+    widest: int = 0  # its largest basket, by which it may keep more clicks, so that those stay out of lists
 
 
 class Visitor(msgspec.Struct, array_like=True, gc=False):

@@ -115,7 +115,7 @@ class Tastes:
         self.table.pop(visitor)
 
     def _withdraw(self, visitor: int, taste: Taste, out: Output) -> None:
-        for at in range(0, len(taste.ratings), SIZE):
+        for at in reversed(range(0, len(taste.ratings), SIZE)):  # the model's row then has nothing to shift
             out.model.append(_model_record(visitor, taste.ratings[at : at + SIZE], withdrawn=True))
         if taste.profile:
             out.model.append((stored_key(PROFILE, visitor), None))
