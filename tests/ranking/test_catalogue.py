@@ -170,8 +170,8 @@ def test_where_equals_brute_force_while_attributes_change():
 
 def test_when_all_the_leaders_sell_out_the_next_best_lead():
     site = Site()
-    site.feed(*({"type": "click", "user": f"{n} {k}", "item": n} for n in range(600) for k in range(3)))
-    site.visits(["runner-up"], 2)
+    site.feed(*({"type": "click", "user": f"{n} {k}", "item": n} for n in range(600) for k in range(7)))
+    site.visits(["runner-up"], 6)
     site.ask()
     site.feed(*({"type": "item", "item": n, "available": False} for n in range(600)))
     site.visits(["weakest"])

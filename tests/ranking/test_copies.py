@@ -25,12 +25,13 @@ def restarted(site, **settings):
     return copy
 
 
-@pytest.mark.parametrize(("articles", "where"), [(6, None), (2000, {"rare": True})])
-def test_ties_fall_the_same_way(articles, where):
+@pytest.mark.parametrize("articles", [6, 2000])
+def test_ties_fall_the_same_way(articles):
     site = recording()
-    site.feed(*({"type": "item", "item": n, "attributes": {"rare": n < 20}} for n in range(articles)))
+    site.feed(*({"type": "item", "item": n} for n in range(articles)))
     copy = restarted(site)
-    assert copy.ask(where=where)["items"] == site.ask(where=where)["items"] != []
+    exclude = list(range(20, articles))  # most of those that trend
+    assert copy.ask(exclude=exclude)["items"] == site.ask(exclude=exclude)["items"] != []
 
 
 def test_ratings_keep_their_order():
