@@ -14,7 +14,7 @@ from rulestream.mining.rows import reserve
 from rulestream.settings import Settings
 from rulestream.stages.engine import Engine
 from rulestream.stages.route import Accepted
-from rulestream.stages.stage import Incoming, Output
+from rulestream.stages.stage import Incoming, Output, by_partition
 
 LARGEST_BATCH = 512
 BATCH_SHARE = 1 / 200  # of the events so far, so that a short history is learned click by click
@@ -109,11 +109,9 @@ class LocalRuntime:
         self.publish(out)
 
     def _deliver(self, stage: str, records: list[tuple[int, bytes]], out: Output) -> None:
-        by_partition: dict[int, list[bytes]] = {}
-        for partition, value in records:
-            by_partition.setdefault(partition, []).append(value)
+        taken = by_partition(records)
         records.clear()
-        for partition, values in by_partition.items():
+        for partition, values in taken.items():
             self.stages[partition][stage].process(values, out)
 
     def publish(self, out: Output) -> None:

@@ -51,12 +51,10 @@ class Handlers:
         self.seq = 0  # shared by the partition's visitors, so that it cannot fall when one is dropped
 
     def handle(self, routed: Routed, visitor: Visitor, out: Output) -> None:
-        event = routed.event
+        event, marker = routed.event, self._forgotten.get(routed.visitor)
         if event.type == "request":
             self._answer(routed, self.context(routed, visitor))
-        elif (marker := self._forgotten.get(routed.visitor)) and not routed.supersedes(
-            *_TIME.unpack_from(marker)
-        ):
+        elif marker and not routed.supersedes(*_TIME.unpack_from(marker)):
             out.tally["forgotten", ""] += 1
             return self._answer(routed, nobody(routed))
         elif event.type == "forget":

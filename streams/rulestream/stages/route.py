@@ -90,10 +90,8 @@ class Route:
             stamp = record.timestamp / 1000
             if stamp > now or record.timestamp == -1:
                 stamp = now
-            time, visitor = (
-                stamp if event.time is None else event.time,
-                visitor_key(event.user, event.session),
-            )
+            time = stamp if event.time is None else event.time
+            visitor = visitor_key(event.user, event.session)
             routed = Routed(2 * position, visitor, time, now, event, now - stamp)
             accepted.append(Accepted(origin, len(raw or b""), routed))
             if event.type == "forget" and event.user and event.session:

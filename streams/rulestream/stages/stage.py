@@ -55,6 +55,13 @@ class Output:
     tally: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
+def by_partition(records: Iterable[tuple[int, bytes]]) -> dict[int, list[bytes]]:
+    values: dict[int, list[bytes]] = {}
+    for partition, value in records:
+        values.setdefault(partition, []).append(value)
+    return values
+
+
 class Stage(Protocol):
     """One partition of Visit or Count. Its state is in memory; the runtime makes that durable."""
 

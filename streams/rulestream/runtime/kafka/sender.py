@@ -1,7 +1,6 @@
 """Sends a stage's output to the topics."""
 
 import asyncio
-from collections import defaultdict
 
 from aiokafka import AIOKafkaProducer, ConsumerRecord, TopicPartition
 
@@ -11,7 +10,7 @@ from rulestream.runtime.kafka.outbox import Outbox
 from rulestream.runtime.kafka.settings import KafkaSettings
 from rulestream.runtime.kafka.topics import CO_PARTITIONED
 from rulestream.runtime.metrics import Metrics
-from rulestream.stages.stage import MAX_RECORD_BYTES, Output, Rejection
+from rulestream.stages.stage import MAX_RECORD_BYTES, Output, Rejection, by_partition
 
 
 class Sender:
@@ -46,12 +45,9 @@ class Sender:
     def send_model(self, records: list[Record], partition: int, epoch: int) -> None:
         self.bulk.add(self._tps["model"][partition], records, stamp(epoch))
 
-    def _scatter(self, outbox: Outbox, topic: str, values: list[tuple[int, bytes]]) -> None:
-        by_partition = defaultdict(list)
-        for partition, value in values:
-            by_partition[partition].append((None, value))
-        for partition, records in by_partition.items():
-            outbox.add(self._tps[topic][partition], records)
+    def _scatter(self, outbox: Outbox, topic: str, records: list[tuple[int, bytes]]) -> None:
+        for partition, values in by_partition(records).items():
+            outbox.add(self._tps[topic][partition], [(None, value) for value in values])
 
     def _reject(self, rejection: Rejection) -> None:
         """Pass a record on unchanged, unless it is so large that the broker might refuse it."""
