@@ -6,7 +6,7 @@ import pytest
 from rulestream.mining.rows import cells_of, empty_rows, header_type, put, remove, row_count, slots_of
 
 
-@pytest.mark.parametrize("step", [200, 1 << 30])
+@pytest.mark.parametrize("step", [8, 200, 1 << 20])
 @pytest.mark.parametrize("seed", range(5))
 def test_rows_behave_like_a_dict_of_lists(seed, step, monkeypatch):
     monkeypatch.setattr("rulestream.mining.rows.STEP_BYTES", step)

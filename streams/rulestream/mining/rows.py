@@ -198,6 +198,18 @@ def _enlarged(array: Array, used: int, length: int) -> Array:
     return larger
 
 
+def _lengthened(cells: Array, used: int, needed: int) -> Array:
+    """Many cells are the start of a far longer array, as copying them would pause the answers.
+
+    They grow by little, so that gaps are closed before they take much memory.
+    """
+    step, whole = STEP_BYTES // cells.itemsize, cells if cells.base is None else cells.base
+    length = max(len(cells), needed + min(needed // 2, max(step, needed // 100)))
+    if length > len(whole):
+        whole = _enlarged(cells, used, length if length < step else max(256 * step, 4 * length))
+    return whole[:length]
+
+
 def reserve(rows: Rows, new_rows: int, new_cells: int) -> Rows:
     """Return the same rows with room for more. Cells may have moved: hold no view of them across this."""
     count, slots, used, _ = rows.tally[0].item()
@@ -211,12 +223,7 @@ def reserve(rows: Rows, new_rows: int, new_cells: int) -> Rows:
             live = live_slots(rows)
             _close_gaps(rows, live[np.argsort(rows.headers["start"][live])])
             used = int(rows.tally["cells"][0])
-        needed, step = used + new_cells, STEP_BYTES // rows.cells.itemsize
-        if len(rows.cells) > step:
-            # In place and by little: a copy would pause the answers, and set the peak of memory.
-            rows.cells.resize(max(len(rows.cells), needed + max(step, needed // 100)), refcheck=False)
-        elif needed * 1.2 > len(rows.cells):
-            rows = rows._replace(cells=_enlarged(rows.cells, used, int(needed * 1.5)))
+        rows = rows._replace(cells=_lengthened(rows.cells, used, used + new_cells))
     return rows
 
 
