@@ -1,11 +1,11 @@
 """What a click costs the engine when there are ten times the articles and visitors."""
 
-import time
+from collections import deque
 
 import msgspec
 
 from benchmarks import traffic
-from benchmarks.report import print_table
+from benchmarks.report import print_table, timed
 from rulestream.runtime.local import Line, LocalRuntime, warm_up
 from rulestream.settings import Settings
 
@@ -13,21 +13,20 @@ SIZES, TIMED = (20_000, 200_000), 10_000  # articles, and as many visitors; then
 
 
 def lines(sessions, first, respond):
+    """A visitor comes each second, so that at either size sessions go idle and fill the window."""
     for user, session in enumerate(sessions, first):
         for n, item in enumerate(session[:99]):
             click = {"type": "click", "user": user, "item": item, "respond": respond}
-            yield Line(100 * user + n, 1000 * traffic.START + 10 * user, msgspec.json.encode(click))
+            yield Line(100 * user + n, 1000 * (traffic.START + user), msgspec.json.encode(click))
 
 
 def microseconds(size):
     """Training is off while it is timed, as a younger ranker would take more lessons."""
     sessions, runtime = list(traffic.generated_sessions(size, size + TIMED)), LocalRuntime(Settings())
-    for _ in runtime.replay(lines(sessions[:size], 0, respond=False)):
-        pass
+    deque(runtime.replay(lines(sessions[:size], 0, respond=False)), 0)
     runtime.engine.recommender.lead(False)
-    timed, began = list(lines(sessions[size:], size, respond=True)), time.process_time()
-    answers = sum(len(out.answers) for out in runtime.replay(timed))
-    return 1e6 * (time.process_time() - began) / answers
+    clicks = list(lines(sessions[size:], size, respond=True))
+    return 1e6 * timed(deque, runtime.replay(clicks), 0)[1] / len(clicks)
 
 
 def main():
