@@ -22,7 +22,6 @@ from rulestream.stages.table import Counters, Marks, restore_all
 
 ROWS_PER_MS = 64  # re-mined and published in a tick, for each millisecond of the budget
 MUCH, LONG = 0.2, 0.25  # changes of this share of a row's support are as urgent as these seconds of waiting
-LEAST_EFFORT = 0.5  # with less, rules go stale under backlog and the hit rate falls
 EVICTED_SHARE = 1 / 64
 _ADDED = key_of("observations added")
 
@@ -111,11 +110,10 @@ class Count:
         self._pending = [pending[rows.headers["changes"][pending] > 0]]
 
     def tick(self, now: float, effort: float, out: Output) -> None:
+        """Re-mining is shed more slowly than other work, as stale rules cost hits."""
         self._now = now
-        pending, count = (
-            np.concatenate(self._pending),
-            math.ceil(self._rows_per_tick * max(effort, LEAST_EFFORT)),
-        )
+        pending = np.concatenate(self._pending)
+        count = math.ceil(self._rows_per_tick * math.sqrt(effort))
         if len(pending) > count:
             out.tally["budget_misses", "sequence"] += 1
             pending = pending[np.argpartition(-self._urgency(pending, now), count)]
