@@ -5,7 +5,6 @@ import struct
 from typing import NamedTuple
 
 import msgspec
-from xxhash import xxh3_64_digest
 
 from rulestream.events import Event
 from rulestream.formats import key_of
@@ -26,7 +25,6 @@ from rulestream.stages.visitors import Visitors
 
 CLICK_BYTES = CLICK.itemsize
 _TIME = struct.Struct("<d")
-_encode = msgspec.msgpack.Encoder().encode
 
 
 class State(NamedTuple):
@@ -58,12 +56,11 @@ class Handlers:
             out.tally["forgotten", ""] += 1
             return self._answer(routed, nobody(routed))
         elif event.type == "forget":
-            fingerprint = b"" if event.id is None else xxh3_64_digest(_encode(event))
-            if marker and marker[_TIME.size :] == fingerprint != b"":
+            if marker and event.id is not None and marker[_TIME.size :] == routed.fingerprint():
                 out.tally["duplicates", "id"] += 1
                 return self._answer(routed, nobody(routed))
-            self._on_forget(routed, fingerprint, out)
-        elif event.id is not None and visitor.is_resent(xxh3_64_digest(_encode(event))):
+            self._on_forget(routed, out)
+        elif event.id is not None and visitor.is_resent(routed.fingerprint()):
             out.tally["duplicates", "id"] += 1
             return self._answer(routed, self.context(routed, visitor))
         else:
@@ -182,12 +179,12 @@ class Handlers:
                 routed = Routed(0, key, session.last + self._gap, arrival, close)
                 self._answer(routed, self._context_in(session, routed, visitor))
 
-    def _on_forget(self, routed: Routed, fingerprint: bytes, out: Output) -> None:
+    def _on_forget(self, routed: Routed, out: Output) -> None:
         self.seq += 1
         self._replies.flush(out)  # so that nothing is mined for them after this
         self._visitors.forget(routed.visitor)
         self._tastes.forget(routed.visitor, out)
         self._baskets.forget(routed.visitor, out)
         self._recommender.forget(routed.visitor)
-        self._forgotten.put(routed.visitor, _TIME.pack(routed.time) + fingerprint, routed.arrival)
+        self._forgotten.put(routed.visitor, _TIME.pack(routed.time) + routed.fingerprint(), routed.arrival)
         self._answer(routed, nobody(routed))

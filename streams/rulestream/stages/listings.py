@@ -4,7 +4,6 @@ import math
 
 import msgspec
 from msgspec import UNSET
-from xxhash import xxh3_64_digest
 
 from rulestream.formats import key_of, pack, stored_key
 from rulestream.model.records import LISTING, Listing
@@ -23,8 +22,8 @@ class _Entry(msgspec.Struct, array_like=True):
 
     def take(self, routed: Routed) -> None:
         event = routed.event
-        if event.id is not None:
-            if (fingerprint := xxh3_64_digest(msgspec.msgpack.encode(event))) in self.fingerprints:
+        if fingerprint := routed.fingerprint():
+            if fingerprint in self.fingerprints:
                 return
             self.fingerprints = self.fingerprints[-8 * (KEPT_IDS - 1) :] + fingerprint
         facts.merge(self.attributes, event.attributes or {}, routed)

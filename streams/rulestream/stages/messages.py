@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 import msgspec
+from xxhash import xxh3_64_digest
 
 from rulestream.events import Event
 from rulestream.formats import key_of, payload
@@ -13,6 +14,8 @@ from rulestream.stages.table import Marks
 
 SKEW = 60.0  # seconds that a sound clock may be ahead
 LIVE = 3600.0  # an event that took longer to reach the log is a backfill
+
+_encode = msgspec.msgpack.Encoder().encode
 
 
 class Message(msgspec.Struct, array_like=True, gc=False):
@@ -30,6 +33,10 @@ class Routed(Message, tag=1):
     def now(self) -> float:
         """The event's time where that is plausible, for trends that all visitors share."""
         return self.time if self.time < self.arrival else self.arrival
+
+    def fingerprint(self) -> bytes:
+        """Return what tells this event when it is sent again. One with no id has none."""
+        return b"" if self.event.id is None else xxh3_64_digest(_encode(self.event))
 
     def supersedes(self, time: float) -> bool:
         """The later time wins, except that a live event beats one from a clock that runs ahead."""
