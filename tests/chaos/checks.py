@@ -10,7 +10,7 @@ from aiokafka import TopicPartition
 from rulestream.formats import payload
 from rulestream.model.records import ARTICLE
 from rulestream.runtime.kafka.changelog import read_compacted, read_table
-from rulestream.runtime.kafka.reader import Offsets, Reader
+from rulestream.runtime.kafka.reader import Offsets, read_to_end
 from rulestream.runtime.kafka.shard import NEXT_OFFSET
 from rulestream.settings import Settings
 from rulestream.stages.count_lines import count_lines
@@ -71,11 +71,8 @@ def stored_counts(kafka):
 async def _replay_count_log(kafka):
     engine, tps = Engine(Settings(), kafka.partitions), partitions(kafka, "count")
     stages = [engine.adopt(tp.partition)["count"] for tp in tps]
-    async with Offsets(kafka) as offsets, Reader(kafka, dict.fromkeys(tps)) as reader:
-        ends = await offsets.ends(tps)
-        while not await reader.has_reached(ends):
-            for tp, records in (await reader.fetch()).items():
-                stages[tp.partition].process([record.value for record in records], Output())
+    async for record in read_to_end(kafka, tps):
+        stages[record.partition].process([record.value], Output())
     return [row for stage in stages for row in stage.changes(Output()) if row[1]]
 
 

@@ -17,7 +17,7 @@ from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 
 from rulestream.events import BadEventError, Event, EventDecoder
 from rulestream.formats import payload
-from rulestream.runtime.kafka.reader import Offsets, Reader
+from rulestream.runtime.kafka.reader import read_to_end
 from rulestream.runtime.kafka.settings import KafkaSettings
 from rulestream.runtime.kafka.topics import ensure_topics
 from rulestream_service.files.columns import FACTS
@@ -78,9 +78,6 @@ class Ledger:
 
 
 async def _receipts(kafka: KafkaSettings, key: bytes) -> AsyncIterator[bytes]:
-    tp = TopicPartition(kafka.topic(TOPIC), 0)
-    async with Offsets(kafka) as offsets, Reader(kafka, {tp: None}) as reader:
-        ends = await offsets.ends([tp])
-        while not await reader.has_reached(ends):
-            records = (await reader.fetch()).get(tp, ())
-            yield b"".join(payload(record.value) for record in records if record.key == key)
+    async for record in read_to_end(kafka, [TopicPartition(kafka.topic(TOPIC), 0)]):
+        if record.key == key:
+            yield payload(record.value)

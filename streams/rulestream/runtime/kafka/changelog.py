@@ -9,7 +9,7 @@ from aiokafka import TopicPartition
 from rulestream.formats import Record
 from rulestream.runtime.kafka.outbox import new_producer
 from rulestream.runtime.kafka.private_aiokafka import abandon
-from rulestream.runtime.kafka.reader import Offsets, Reader
+from rulestream.runtime.kafka.reader import read_to_end
 from rulestream.runtime.kafka.settings import ClusterError, KafkaSettings
 from rulestream.runtime.kafka.topics import admin_client, partition_counts
 
@@ -70,10 +70,5 @@ async def _partitions(kafka: KafkaSettings, name: str) -> int:
 
 
 async def read_compacted(kafka: KafkaSettings, tp: TopicPartition) -> dict[bytes, bytes]:
-    rows: dict[bytes, bytes | None] = {}
-    async with Offsets(kafka) as offsets, Reader(kafka, {tp: None}) as reader:
-        ends = await offsets.ends([tp])
-        while not await reader.has_reached(ends):
-            fetched = (await reader.fetch(timeout_ms=20)).get(tp, ())
-            rows.update((record.key, record.value) for record in fetched if record.offset < ends[tp])
+    rows = {record.key: record.value async for record in read_to_end(kafka, [tp])}
     return {key: value for key, value in rows.items() if value is not None}

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any, Self, TypeAlias
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
@@ -100,3 +100,14 @@ class Offsets:
 
     async def ends(self, tps: list[TopicPartition]) -> dict[TopicPartition, int]:
         return dict(await self._consumer.end_offsets(tps))
+
+
+async def read_to_end(kafka: KafkaSettings, tps: list[TopicPartition]) -> AsyncIterator[ConsumerRecord]:
+    """Yield the records that these partitions hold now, each partition's in order."""
+    async with Offsets(kafka) as offsets, Reader(kafka, dict.fromkeys(tps)) as reader:
+        ends = await offsets.ends(tps)
+        while not await reader.has_reached(ends):
+            for tp, records in (await reader.fetch(timeout_ms=20)).items():
+                for record in records:
+                    if record.offset < ends[tp]:
+                        yield record
