@@ -4,7 +4,7 @@ import json
 
 from rulestream.runtime.local import LocalRuntime
 from rulestream.settings import Settings
-from rulestream.stages.count_lines import count_lines
+from rulestream.stages.count.lines import count_lines
 
 START = 1_700_000_000
 

@@ -7,13 +7,13 @@ import numpy as np
 from benchmarks.rating_data import START, generate
 from benchmarks.report import print_table
 from rulestream.formats import key_of
-from rulestream.mining.associations import associated
-from rulestream.mining.collaborative import Collaborative
 from rulestream.mining.links import linked
-from rulestream.mining.neighbours import liked_by_neighbours
-from rulestream.mining.observations import RATED
-from rulestream.mining.ratings import CHANGE
-from rulestream.mining.similar_items import similar_items
+from rulestream.mining.ratings.associations import associated
+from rulestream.mining.ratings.collaborative import Collaborative
+from rulestream.mining.ratings.matrix import CHANGE
+from rulestream.mining.ratings.neighbours import liked_by_neighbours
+from rulestream.mining.ratings.similar_items import similar_items
+from rulestream.mining.rules.observations import RATED
 from rulestream.settings import Settings
 
 METHODS = {

@@ -42,7 +42,7 @@ Answer: TypeAlias = Envelope[list[Entry]]
 
 
 class Related(msgspec.Struct):
-    """The articles that go with one article, best first."""
+    """The items that go with one item, best first."""
 
     item: str
     items: list[Entry]

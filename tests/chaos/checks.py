@@ -8,12 +8,12 @@ import msgspec
 from aiokafka import TopicPartition
 
 from rulestream.formats import payload
-from rulestream.model.records import ARTICLE
+from rulestream.model.records import ITEM
 from rulestream.runtime.kafka.changelog import read_compacted, read_table
 from rulestream.runtime.kafka.reader import Offsets, read_to_end
 from rulestream.runtime.kafka.shard import NEXT_OFFSET
 from rulestream.settings import Settings
-from rulestream.stages.count_lines import count_lines
+from rulestream.stages.count.lines import count_lines
 from rulestream.stages.engine import Engine
 from rulestream.stages.stage import Output
 from tests.workers import RULESTREAM, Tail, cluster_flags, until
@@ -81,7 +81,7 @@ def counts_of_count_log(kafka):
 
 
 def _articles(rows):
-    return {line for line in count_lines(row for row in rows if row[0][:1] == ARTICLE) if b'"item"' in line}
+    return {line for line in count_lines(row for row in rows if row[0][:1] == ITEM) if b'"item"' in line}
 
 
 def model_is_current(kafka):

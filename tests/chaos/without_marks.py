@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rulestream.mining.observations import OBSERVATION
-from rulestream.stages.count import Count
+from rulestream.mining.rules.observations import OBSERVATION
+from rulestream.stages.count.stage import Count
 from rulestream_service.cli import main
 
 

@@ -11,7 +11,7 @@ from rulestream.events import LATEST_TIME
 from rulestream.runtime.kafka.topics import admin_client
 from rulestream.runtime.local import LocalRuntime
 from rulestream.settings import Settings
-from rulestream.stages.count_lines import count_lines
+from rulestream.stages.count.lines import count_lines
 from rulestream_service.cli import main
 from rulestream_service.files import sending
 from tests.workers import Worker, cluster_flags, until

@@ -5,7 +5,7 @@ from aiokafka.admin import RecordsToDelete
 
 from rulestream.runtime.kafka.changelog import read_table
 from rulestream.runtime.kafka.topics import admin_client, ensure_topics
-from rulestream.stages.count_lines import count_lines
+from rulestream.stages.count.lines import count_lines
 from tests.site import items, parse_counts
 from tests.workers import Tail, Worker, click, produce, until
 

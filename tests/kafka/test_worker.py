@@ -11,10 +11,10 @@ from aiokafka import TopicPartition
 from confluent_kafka import Producer
 
 from rulestream.formats import key_of, stored_key
-from rulestream.model.records import ARTICLE
+from rulestream.model.records import ITEM
 from rulestream.runtime.kafka.changelog import read_compacted, read_table
 from rulestream.runtime.kafka.settings import KafkaSettings
-from rulestream.stages.count_lines import count_lines
+from rulestream.stages.count.lines import count_lines
 from tests.broker import free_port
 from tests.site import items, parse_counts
 from tests.workers import RULESTREAM, Tail, Worker, click, cluster_flags, produce, until
@@ -62,7 +62,7 @@ def test_an_articles_rules_reach_the_related_topic(kafka, worker):
 
 
 def test_the_owner_writes_again_what_a_former_owner_wrote_last(kafka, worker):
-    key = stored_key(ARTICLE, key_of("rope"))
+    key = stored_key(ITEM, key_of("rope"))
     tp = TopicPartition(kafka.topic("model"), key_of("rope") % kafka.partitions)
     produce(kafka, [click("gus", "rope")])
     until(lambda: key in asyncio.run(read_compacted(kafka, tp)))

@@ -7,19 +7,19 @@ import numpy as np
 import pytest
 from surprise import Dataset, KNNWithMeans, Reader
 
+from rulestream.arrays.rows import slots_of
 from rulestream.formats import key_of
 from rulestream.mining import rating_table
 from rulestream.mining.asarm import Transactions
-from rulestream.mining.associations import associated
-from rulestream.mining.collaborative import Collaborative
 from rulestream.mining.links import linked
-from rulestream.mining.neighbours import liked_by_neighbours
-from rulestream.mining.observations import RATED
-from rulestream.mining.pearson import Options, estimates
 from rulestream.mining.rating_table import RatingTable
-from rulestream.mining.ratings import CHANGE
-from rulestream.mining.rows import slots_of
-from rulestream.mining.similar_items import similar_items
+from rulestream.mining.ratings.associations import associated
+from rulestream.mining.ratings.collaborative import Collaborative
+from rulestream.mining.ratings.matrix import CHANGE
+from rulestream.mining.ratings.neighbours import liked_by_neighbours
+from rulestream.mining.ratings.pearson import Options, estimates
+from rulestream.mining.ratings.similar_items import similar_items
+from rulestream.mining.rules.observations import RATED
 
 METHODS = (associated, liked_by_neighbours, similar_items, linked)
 
@@ -69,7 +69,7 @@ def test_user_associations_score_articles_as_the_rules_over_all_users_do():
     expected = {key_of(i): rules.score(fans[i]) / whole for i in fans.keys() - rated if rules.score(fans[i])}
     everyone, rater = loaded(ratings, "u0")
     found = everyone.suggest(associated, rater)
-    assert expected and dict(found[["article", "strength"]].tolist()) == pytest.approx(expected, rel=1e-5)
+    assert expected and dict(found[["item", "strength"]].tolist()) == pytest.approx(expected, rel=1e-5)
     assert not found["body"].any()
 
 
@@ -88,7 +88,7 @@ def test_a_user_with_little_support_gets_the_best_article_rule_for_each_head():
     everyone, rater = loaded(ratings, "new")
     found = everyone.suggest(associated, rater)
     assert expected and expected == {
-        one["article"]: (one["support"], one["confidence"], -np.count_nonzero(one["body"])) for one in found
+        one["item"]: (one["support"], one["confidence"], -np.count_nonzero(one["body"])) for one in found
     }
 
 

@@ -3,9 +3,10 @@ import random
 import numpy as np
 import pytest
 
+from rulestream.arrays import rows
+from rulestream.arrays.compiled import tight
 from rulestream.formats import key_of
-from rulestream.mining import rows
-from rulestream.mining.ratings import CHANGE, NEWEST, empty_matrix, place_in_row, update
+from rulestream.mining.ratings.matrix import CHANGE, NEWEST, empty_matrix, place_in_row, update
 
 KEYS = [key_of(str(n)) for n in range(1000)]
 
@@ -58,4 +59,4 @@ def test_a_rating_is_found_in_its_users_row_after_their_oldest_were_dropped():
     changes = [*(change(0, item, 5) for item in range(9)), change(0, 0, None), change(0, 4, 1)]
     matrix = update(empty_matrix(), np.array(changes, CHANGE))
     link = rows.cells_of(matrix.items, rows.slots_of(matrix.items, [KEYS[4]])[0])[0]
-    assert place_in_row(matrix.users.headers[0], link["serial"]) == 3
+    assert tight(place_in_row)(matrix.users.headers[0], link["serial"]) == 3

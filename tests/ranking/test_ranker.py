@@ -5,10 +5,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from rulestream.arrays.select import cut
 from rulestream.formats import VERSION
 from rulestream.model.records import WEIGHTS
 from rulestream.ranking import ranker
-from rulestream.ranking.select import cut
 from tests.site import Site, items
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from rulestream.arrays.rows import row_count
 from rulestream.formats import visitor_key
-from rulestream.mining.rows import row_count
 from tests.site import Site, items
 
 SOURCES = ("asarm", "neighbours", "links")

@@ -3,12 +3,13 @@ import random
 import pytest
 
 from rulestream.formats import UnknownFormatError
-from rulestream.model.records import ARTICLE, LISTING, RATING
+from rulestream.model.records import ITEM, LISTING, RATING
 from rulestream.settings import Settings
-from rulestream.stages import messages, visit
-from rulestream.stages.count_lines import count_lines
+from rulestream.stages import messages
+from rulestream.stages.count.lines import count_lines
 from rulestream.stages.engine import Engine
 from rulestream.stages.stage import MAX_RECORD_BYTES, Output
+from rulestream.stages.visit import stage as visit
 from tests.runtime.cluster import CRASH_POINTS, NOW, Cluster
 from tests.site import Site, parse_counts
 
@@ -71,7 +72,7 @@ def test_every_event_counts_once_and_is_answered(point, seed):
     assert counts(cluster.rows("count")) == calm.counts()
     assert {a["time"] for a in cluster.answers} == {a["time"] for a in calm.answers}
     # The model is not left stale.
-    assert counts(row for row in cluster.model.items() if row[0][:1] == ARTICLE) == calm.counts()
+    assert counts(row for row in cluster.model.items() if row[0][:1] == ITEM) == calm.counts()
     for key, value in calm.runtime.model_changes.items():
         assert key[:1] not in (RATING, LISTING) or cluster.model[key] == value
 
@@ -107,20 +108,20 @@ def test_a_rarely_changed_row_is_not_starved_by_busy_ones():
     while cluster.read["route", 0] < len(events):
         for task in cluster.tasks:
             cluster.step(task)
-    assert counts(row for row in cluster.model.items() if row[0][:1] == ARTICLE)["steady"]["sessions"] == 201
+    assert counts(row for row in cluster.model.items() if row[0][:1] == ITEM)["steady"]["sessions"] == 201
 
 
 def test_the_owner_can_write_again_what_a_former_owner_wrote_over():
     cluster = Cluster(Settings(sources=()), 1, traffic(random.Random(0)), random.Random(0))
     cluster.finish()
-    keys, out = [*cluster.model, ARTICLE + bytes(8), RATING + bytes(16)], Output()
+    keys, out = [*cluster.model, ITEM + bytes(8), RATING + bytes(16)], Output()
     for stage in cluster.stages.values():
         stage.republish(keys, out)
     assert set(dict(out.model)) == set(keys)
     written = {key: value for key, value in out.model if value}
     assert written.keys() == cluster.model.keys()
     assert counts(written.items()) == counts(cluster.model.items())
-    assert all(value == cluster.model[key] for key, value in written.items() if key[:1] != ARTICLE)
+    assert all(value == cluster.model[key] for key, value in written.items() if key[:1] != ITEM)
 
 
 def test_no_record_outgrows_the_brokers_limit():

@@ -7,7 +7,7 @@ import random
 import pytest
 
 from rulestream.runtime.local import apply_changes
-from rulestream.stages.count_lines import count_lines
+from rulestream.stages.count.lines import count_lines
 from tests.site import Site, parse_counts
 
 TIGHT = {"max_heads": 2, "max_support": 4, "max_articles": 9, "max_visitors": 4, "max_session": 3}

@@ -137,7 +137,7 @@ def test_state_stays_within_the_caps_and_keeps_what_is_in_use():
         (Counter(stage.sizes()) for pair in site.runtime.stages for stage in pair.values()), Counter()
     )
     assert max(sizes["visitors"], sizes["raters"]) <= 20
-    assert len(site.runtime.engine.model.articles) == sizes["articles"] <= 40
+    assert len(site.runtime.engine.model.items) == sizes["articles"] <= 40
     assert site.counts()["staple"]["sessions"] == 200
 
 

@@ -17,7 +17,7 @@ from rulestream_service.options import with_settings
 @with_settings(reading=FileSettings, kafka=KafkaSettings, settings=Settings)
 def counts(files: tuple[Path, ...], reading: FileSettings, kafka: KafkaSettings, settings: Settings) -> None:
     """Print the support counts as sorted JSON Lines, from a replay of FILES or from --broker."""
-    from rulestream.stages.count_lines import count_lines
+    from rulestream.stages.count.lines import count_lines
     from rulestream_service.files.opening import open_output
 
     broker = click.get_current_context().get_parameter_source("broker")

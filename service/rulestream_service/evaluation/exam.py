@@ -1,4 +1,4 @@
-"""Turns a history into an exam: before a sample of its events, a request that should foresee them."""
+"""Turns a history into an exam: before a sample of its events, a request that should prefetch_row them."""
 
 import math
 import random

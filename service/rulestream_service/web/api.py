@@ -98,7 +98,7 @@ class Api:
             total("events"),
             total("answers"),
             total("rejected"),
-            len(self._node.engine.model.articles),
+            len(self._node.engine.model.items),
             metrics.hit_rates(),
             list(zip(BUCKETS, within, strict=False)),
         )

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, tight, u8
+from rulestream.arrays.compiled import Array, tight, u8
 from rulestream.mining.rule_search import BODY, COVERED, LENGTH, MINUS_COUNT, Limits, Problem, search
 
 MIN_CONFIDENCE, MIN_RULES, MAX_RULES, MAX_LENGTH = 0.9, 10, 100, 8

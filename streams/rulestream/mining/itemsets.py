@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from rulestream.compiled import Array, inline, kernel
+from rulestream.arrays.compiled import Array, inline, kernel
 
 Itemset: TypeAlias = tuple[int, ...]  # rising
 

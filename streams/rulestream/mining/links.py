@@ -2,8 +2,9 @@
 raters' items. Popular items and busy users pass on less, and most goes to what was rated next.
 """
 
-from rulestream.compiled import Array, tight
-from rulestream.mining.nearby import (
+from rulestream.arrays.compiled import Array, tight
+from rulestream.mining.ratings.matrix import Matrix, place_in_row
+from rulestream.mining.ratings.nearby import (
     Pad,
     Rater,
     Walk,
@@ -15,7 +16,6 @@ from rulestream.mining.nearby import (
     vote,
     wipe_all,
 )
-from rulestream.mining.ratings import Matrix, place_in_row
 
 WALK = Walk(ratings=20, fade=3.0, dislike=0.7, neighbours=128)
 AROUND = 16  # ratings read on each side of the one that a neighbour shares

@@ -15,14 +15,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, tight
+from rulestream.arrays.compiled import Array, tight
+from rulestream.arrays.rows import Rows, cells_of, slots_of
 from rulestream.formats import key_of
 from rulestream.mining.asarm import Index, Lists
-from rulestream.mining.associations import associated
-from rulestream.mining.collaborative import Collaborative, Method
-from rulestream.mining.nearby import Rater
-from rulestream.mining.ratings import CHANGE, LINK
-from rulestream.mining.rows import Rows, cells_of, slots_of
+from rulestream.mining.ratings.associations import associated
+from rulestream.mining.ratings.collaborative import Collaborative, Method
+from rulestream.mining.ratings.matrix import CHANGE, LINK
+from rulestream.mining.ratings.nearby import Rater
 
 
 class _Named(NamedTuple):
@@ -76,13 +76,13 @@ class RatingTable:
         return _transactions(self._users, self._items.rows, user)
 
     def by_item(self, item: str) -> Index:
-        """ASARM's article associations: each user who rated this item, as the items they like."""
+        """ASARM's item associations: each user who rated this item, as the items they like."""
         return _transactions(self._items, self._users.rows, item)
 
     def recommend(self, user: str, method: Method = associated, top: int = 10) -> list[str]:
         """Return up to 64 items that the user has not rated, best first, as the stream finds them."""
         found = self._all.suggest(method, Rater(*self._users.row(user), 0.0))
-        best = found["article"][np.argsort(-found["strength"], kind="stable")[:top]]
+        best = found["item"][np.argsort(-found["strength"], kind="stable")[:top]]
         return [self._items.names[n] for n in self._items.numbers[slots_of(self._items.rows, best)]]
 
     def predict(self, user: str, items: Sequence[str], budget_ms: float = math.inf) -> list[float]:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, inline, kernel, tight
-from rulestream.mining.bits import popcount
+from rulestream.arrays.bits import popcount
+from rulestream.arrays.compiled import Array, inline, kernel, tight
 
 # A rule is a row of integers, laid out so that the better of two rows sorts first.
 MINUS_COUNT, COVERED, LENGTH, BODY = range(4)

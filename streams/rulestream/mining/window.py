@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, inline, tight
-from rulestream.mining import rows
-from rulestream.mining.rows import Rows
+from rulestream.arrays import rows
+from rulestream.arrays.compiled import Array, inline, tight
+from rulestream.arrays.rows import Rows
 
 # A basket's row links to its items' rows, and each of those links back: `other` is the slot of the
 # row at the far end, and `place` the cell in it. `hint` has one bit set for each item of the basket.

@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from rulestream.compiled import Array, inline
+from rulestream.arrays.compiled import Array, inline
+from rulestream.arrays.rows import Rows, empty_rows, find, header_type, put, remove
 from rulestream.formats import Record, hashed_id, payload
-from rulestream.mining.rows import Rows, empty_rows, find, header_type, put, remove
 from rulestream.model.columns import Column
 from rulestream.model.records import Listing
 

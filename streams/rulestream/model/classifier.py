@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import msgspec
 import numpy as np
 
-from rulestream.compiled import Array
+from rulestream.arrays.compiled import Array
 from rulestream.formats import Record, pack, payload
 from rulestream.mining.classifiers.classifier import Classifier
 from rulestream.mining.classifiers.conditions import Condition

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rulestream.compiled import Array
+from rulestream.arrays.compiled import Array
 from rulestream.model.records import Listing
 
 CELL = np.dtype([("item", "u8"), ("word", "i8"), ("number", "f8")])  # one value of one item

@@ -8,9 +8,9 @@ import msgspec
 
 from rulestream.formats import Record, hashed_id, payload
 from rulestream.model import records as kinds
-from rulestream.model.articles import Articles
 from rulestream.model.catalogue import Catalogue
 from rulestream.model.classifier import LikeClassifier
+from rulestream.model.items import Items
 from rulestream.model.ratings import Ratings
 from rulestream.model.recent import RecentSessions
 from rulestream.model.trending import Trending
@@ -19,9 +19,9 @@ from rulestream.settings import Settings
 
 class Model:
     def __init__(self, settings: Settings) -> None:
-        self.articles = Articles()
+        self.items = Items()
         self.catalogue = Catalogue()
-        self.trending = Trending(self.articles, self.catalogue, settings)
+        self.trending = Trending(self.items, self.catalogue, settings)
         self.ratings = Ratings()
         self.profiles: dict[int, dict[str, Any]] = {}
         self.private: set[int] = set()  # visitors whose profile shapes only their own lists
@@ -29,7 +29,7 @@ class Model:
         self.classifier = LikeClassifier(self.catalogue, self.profiles)
         self.weights: bytes | None = None
         self._parts: dict[bytes, Callable[[Sequence[Record]], None]] = {
-            kinds.ARTICLE: lambda records: self.trending.note(self.articles.apply(records)),
+            kinds.ITEM: lambda records: self.trending.note(self.items.apply(records)),
             kinds.LISTING: lambda records: self.trending.reconsider(self.catalogue.apply(records)),
             kinds.RATING: self.ratings.apply,
             kinds.PROFILE: self._apply_profiles,

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from rulestream.formats import Record, payload
-from rulestream.mining.collaborative import Collaborative
-from rulestream.mining.observations import RATED
-from rulestream.mining.ratings import CHANGE
+from rulestream.mining.ratings.collaborative import Collaborative
+from rulestream.mining.ratings.matrix import CHANGE
+from rulestream.mining.rules.observations import RATED
 
 KEY = np.dtype([("kind", "u1"), ("user", "<u8"), ("item", "<u8")])
 DELETED = bytes(RATED.itemsize)

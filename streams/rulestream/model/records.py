@@ -4,9 +4,9 @@ from typing import Any
 
 import msgspec
 
-from rulestream.mining.observations import RATED as RATED
+from rulestream.mining.rules.observations import RATED as RATED
 
-ARTICLE = b"a"  # + item: an article's row, as in mining/support.py. Count writes it.
+ITEM = b"a"  # + item: an item's row, as in mining/rules/support.py. Count writes it.
 LISTING = b"l"  # + item: a Listing. Count writes it.
 RATING = b"r"  # + visitor + item: a RATED. Visit writes it, and all that follow.
 PROFILE = b"p"  # + visitor: their attributes as a map, and whether no fit may use them

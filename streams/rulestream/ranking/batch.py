@@ -5,8 +5,8 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from rulestream.compiled import Array
-from rulestream.mining.observations import CLICK, RATED
+from rulestream.arrays.compiled import Array
+from rulestream.mining.rules.observations import CLICK, RATED
 from rulestream.ranking.queries import PACK_QUERY, QUERY, Queries
 
 CLICK_BYTES, RATED_BYTES = CLICK.itemsize, RATED.itemsize

@@ -1,15 +1,15 @@
-"""Gathering candidates for one query from the article rules, and summing the evidence for each."""
+"""Gathering candidates for one query from the item rules, and summing the evidence for each."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, Row, f4, inline, tight, u8
-from rulestream.mining.observations import UNIT
-from rulestream.mining.rows import find, foresee
-from rulestream.mining.support import MAX_RULES, RECENT_SUPPORT, TICK, support_of, ticks_since
+from rulestream.arrays.compiled import Array, Row, f4, inline, tight, u8
+from rulestream.arrays.rows import find, prefetch_row
+from rulestream.arrays.select import offer
+from rulestream.mining.rules.observations import UNIT
+from rulestream.mining.rules.support import MAX_RULES, RECENT_SUPPORT, TICK, support_of, ticks_since
 from rulestream.ranking.queries import ON_RATING, Queries
-from rulestream.ranking.select import offer
 from rulestream.ranking.view import View
 
 RECENT_CLICKS, RECENT_BASKET, RECENT_LIKES = 10, 32, 20  # the bodies of the rules that fire
@@ -110,17 +110,17 @@ def argue(candidate: Row, claim: float, by: int, body: int, at: int) -> None:
 @tight
 def _fire(view: View, pool: Pool, key: int, back: int, by: int) -> None:
     """Fire the rules of a recent body, which is `back` steps from the latest."""
-    slot = find(view.articles, key)
+    slot = find(view.items, key)
     if slot < 0:
         return
-    body = view.articles.headers[slot]
+    body = view.items.headers[slot]
     weight = f4(1 / (1 + back * (0.6 if by == BY_CLICKED else 0.15)))
     share, latest = f4(weight / (support_of(body) + SMOOTHING)), f4(back == 0)
     previous = f4(back == 1)
     lately = f4(weight * 8 / (3 * UNIT * (min(support_of(body), RECENT_SUPPORT) + SMOOTHING)))
     root = f4(weight / np.sqrt(support_of(body) + 1))
     for n in range(body.start, body.start + min(body.size, MAX_RULES)):
-        rule = view.articles.cells[u8(n)]
+        rule = view.items.cells[u8(n)]
         at = enter(pool, rule.head)
         found, both = pool.found[at], f4(rule.together) + f4(rule.liked)
         forward, backward = f4(rule.forward) * share / f4(UNIT), f4(rule.backward) * share / f4(UNIT)
@@ -141,13 +141,13 @@ def _fire(view: View, pool: Pool, key: int, back: int, by: int) -> None:
 @tight
 def _spread(view: View, pool: Pool, key: int, weight: float, by: int) -> None:
     """Fire the best rules of a body from the background, or of another candidate."""
-    slot = find(view.articles, key)
+    slot = find(view.items, key)
     if slot < 0:
         return
-    body = view.articles.headers[slot]
+    body = view.items.headers[slot]
     share, root = f4(weight / (support_of(body) + SMOOTHING)), f4(np.sqrt(support_of(body) + 1))
     for n in range(body.start, body.start + min(body.size, HOP_RULES if by == BY_HOP else BACKGROUND_RULES)):
-        rule = view.articles.cells[u8(n)]
+        rule = view.items.cells[u8(n)]
         both = (f4(rule.together) + f4(rule.liked)) * share
         amount = both + (f4(rule.forward) + f4(rule.backward)) * share / f4(UNIT)
         if by == BY_NOTHING:
@@ -225,7 +225,7 @@ def _second_hop(view: View, pool: Pool) -> None:
         total += pool.values[n]
     for depth in range(3):
         for n in range(seeds):
-            foresee(view.articles, pool.found[pool.ids[n]].key, depth)
+            prefetch_row(view.items, pool.found[pool.ids[n]].key, depth)
     for n in range(seeds):
         _spread(view, pool, pool.found[pool.ids[n]].key, pool.values[n] / total, BY_HOP)
 
@@ -249,9 +249,9 @@ def gather(
     if view.options.second_hop:
         _second_hop(view, pool)
     for n in range(start, end):
-        found, at = evidence[n], enter(pool, evidence[n].article)
+        found, at = evidence[n], enter(pool, evidence[n].item)
         pool.worth[at] += found.strength
-        # Where a method only matches an article rule, the rule is the plainer reason.
+        # Where a method only matches an item rule, the rule is the plainer reason.
         claim = 1e-5 + 0.75 * found.confidence * found.support / (found.support + SMOOTHING)
         argue(pool.found[at], f4(claim), BY_METHOD, 0, n)
     if pool.size[0] > 1 and not in_session(query):

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, Row, f4, i8, inline, tight, u8
-from rulestream.mining.rows import find
-from rulestream.mining.support import TREND_SPANS, support_of
+from rulestream.arrays.compiled import Array, Row, f4, i8, inline, tight, u8
+from rulestream.arrays.rows import find
+from rulestream.arrays.select import log2
+from rulestream.mining.rules.support import TREND_SPANS, support_of
 from rulestream.ranking.candidates import RECENT_CLICKS, Pool, in_session, place_of
 from rulestream.ranking.queries import Queries
-from rulestream.ranking.select import log2
 from rulestream.ranking.sources import METHODS as METHOD_SOURCES
 from rulestream.ranking.view import View
 
@@ -89,8 +89,8 @@ def empty_shortlist(pool: Pool) -> Shortlist:
 
 
 @inline
-def _copy(x: Array, n: int, found: Row, article: Row, age: float) -> None:
-    support = f4(support_of(article))
+def _copy(x: Array, n: int, found: Row, item: Row, age: float) -> None:
+    support = f4(support_of(item))
     rarity = f4(1) / np.sqrt(support + f4(1))
     x[LAST_FORWARD * WIDTH + n], x[FORWARD * WIDTH + n] = found.last_forward, found.forward
     x[LAST_BACKWARD * WIDTH + n], x[BACKWARD * WIDTH + n] = found.last_backward, found.backward
@@ -102,11 +102,11 @@ def _copy(x: Array, n: int, found: Row, article: Row, age: float) -> None:
     x[DISLIKED * WIDTH + n], x[FIRED * WIDTH + n] = found.disliked, found.fired
     x[CLICKS * WIDTH + n], x[RECENCY * WIDTH + n] = found.clicks, found.recency
     x[IS_LATEST * WIDTH + n], x[EARLIER * WIDTH + n] = found.recency == 1, found.earlier
-    x[REPEAT_RATE * WIDTH + n] = f4(found.clicks > 0) * f4(3) * f4(article.repeats) / (support + f4(3))
-    x[DISLIKE_RATE * WIDTH + n] = f4(article.dislikes) / (support + f4(article.dislikes) + f4(2))
+    x[REPEAT_RATE * WIDTH + n] = f4(found.clicks > 0) * f4(3) * f4(item.repeats) / (support + f4(3))
+    x[DISLIKE_RATE * WIDTH + n] = f4(item.dislikes) / (support + f4(item.dislikes) + f4(2))
     x[SUPPORT * WIDTH + n], x[STALENESS * WIDTH + n] = support, age
     for span in range(len(TREND_SPANS)):
-        x[(TREND + span) * WIDTH + n] = article.trend[span]
+        x[(TREND + span) * WIDTH + n] = item.trend[span]
 
 
 @inline
@@ -138,9 +138,9 @@ def _describe_visitor(view: View, queries: Queries, query: Row, pool: Pool, x: A
             repeats += 1 - 1 / max(pool.found[place_of(pool, queries.clicks[n].item)].clicks, 1)
     elif length:
         latest = queries.ratings[query.ratings_end - 1].item
-    slot, place = find(view.articles, latest), place_of(pool, latest)
+    slot, place = find(view.items, latest), place_of(pool, latest)
     _set(x, LENGTH, size, log2(1 + length) * 0.3)
-    _set(x, BODY_SUPPORT, size, log2(1 + support_of(view.articles.headers[slot])) * 0.2 if slot >= 0 else 0.0)
+    _set(x, BODY_SUPPORT, size, log2(1 + support_of(view.items.headers[slot])) * 0.2 if slot >= 0 else 0.0)
     _set(x, COHERENCE, size, log2(1 + 200 * pool.found[place].together) * 0.28 if place else 0.0)
     _set(x, CAME_BACK, size, 1.0 if pool.found[place].clicks > 1 else 0.0)
     _set(x, REPEATS, size, log2(1 + repeats) * 0.5)
@@ -151,9 +151,9 @@ def describe(view: View, queries: Queries, query: Row, pool: Pool, short: Shortl
     """Write every feature of the shortlist, those of the other methods as zero."""
     x = short.features
     for n in range(size):
-        article = view.articles.headers[u8(short.slots[n])]
-        age = max(0.0, query.now - article.latest) / view.options.half_life
-        _copy(x, i8(np.uint8(n)), pool.found[u8(short.places[n])], article, age)
+        item = view.items.headers[u8(short.slots[n])]
+        age = max(0.0, query.now - item.latest) / view.options.half_life
+        _copy(x, i8(np.uint8(n)), pool.found[u8(short.places[n])], item, age)
         short.columns[short.places[n]] = n
     for feature in range(FIRST_METHOD):
         _compress(x, feature, size, 200, 0.28)
@@ -170,7 +170,7 @@ def describe(view: View, queries: Queries, query: Row, pool: Pool, short: Shortl
 
 @inline
 def describe_method(pool: Pool, short: Shortlist, size: int, method: int, evidence: Row) -> None:
-    place = place_of(pool, evidence.article)
+    place = place_of(pool, evidence.item)
     n = short.columns[place]
     if n < size and short.places[n] == place:
         short.features[(FIRST_METHOD + method) * WIDTH + n] = log2(1 + 50 * evidence.strength) * f4(0.35)

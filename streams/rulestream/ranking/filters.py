@@ -1,19 +1,19 @@
 """What a query may not be shown, and filling a short list with what it may."""
 
-from rulestream.compiled import Array, Row, inline, tight, u8
-from rulestream.mining.rows import find, foresee
+from rulestream.arrays.compiled import Array, Row, inline, tight, u8
+from rulestream.arrays.rows import find, prefetch_row
+from rulestream.arrays.select import cut, offer
 from rulestream.model.catalogue import on_offer
 from rulestream.model.trending import COMPLETE_BELOW, trend_of
 from rulestream.ranking import picks
 from rulestream.ranking.candidates import Pool, place_of
 from rulestream.ranking.features import Shortlist
 from rulestream.ranking.queries import Queries
-from rulestream.ranking.select import cut, offer
 from rulestream.ranking.view import View
 
 SHORTLIST = 128  # candidates that the ranker scores, unless the list is longer
 TIE = 1e-9 / 2**64
-NEW_EVERY, NEW_FROM_TOP = 16, 10  # one list in so many, if it is this long, ends with a new article
+NEW_EVERY, NEW_FROM_TOP = 16, 10  # one list in so many, if it is this long, ends with a new item
 
 
 @inline
@@ -29,7 +29,7 @@ def _allowed(queries: Queries, query: Row, key: int) -> bool:
 
 @inline
 def _slot_if_offered(view: View, key: int, time: float) -> int:
-    return find(view.articles, key) if on_offer(view.listed, view.options.catalogue_only, key, time) else -1
+    return find(view.items, key) if on_offer(view.listed, view.options.catalogue_only, key, time) else -1
 
 
 @inline
@@ -60,11 +60,11 @@ def shortlist(view: View, queries: Queries, query: Row, pool: Pool, short: Short
             pool.worth[at] *= _allowed(queries, query, pool.found[at].key)
     most = max(SHORTLIST, query.top)
     while True:
-        # Looking an article up is slow, so that is done after the cut, which is made again if many fail.
+        # Looking an item up is slow, so that is done after the cut, which is made again if many fail.
         count, size = cut(pool.worth, pool.size[0], most, short.tally, short.places), 0
         for depth in range(2):
             for n in range(count):
-                foresee(view.articles, pool.found[short.places[n]].key, depth)
+                prefetch_row(view.items, pool.found[short.places[n]].key, depth)
         for n in range(count):
             at = short.places[n]
             short.places[size], short.slots[size] = at, _slot_if_offered(view, pool.found[at].key, query.time)
@@ -84,8 +84,8 @@ def bar(
     barred[-1] += 1
     count = _left_out_count(query)
     for n in range(count + size):
-        key = _left_out(queries, query, n) if n < count else entries[start + n - count].article
-        barred[find(view.articles, key)] = barred[-1]
+        key = _left_out(queries, query, n) if n < count else entries[start + n - count].item
+        barred[find(view.items, key)] = barred[-1]
 
 
 @inline
@@ -101,18 +101,18 @@ def trending(view: View, queries: Queries, query: Row, wanted: int, barred: Arra
     for key in view.trending:
         slot = _open_slot(view, key, query.time, barred) if _allowed(queries, query, key) else -1
         if slot >= 0:
-            trend = trend_of(view.articles.headers[slot], query.now, half_life)
+            trend = trend_of(view.items.headers[slot], query.now, half_life)
             count = offer(pool.values, pool.ids, count, wanted, trend, slot)
             if count == wanted:
                 return count
     if len(view.trending) < COMPLETE_BELOW:
         return count
     count, everything = 0, query.allowed < 0
-    for n in range(view.articles.tally[0].slots if everything else query.allowed_end - query.allowed):
-        key = view.articles.headers[n].key if everything else queries.keys[query.allowed + n]
+    for n in range(view.items.tally[0].slots if everything else query.allowed_end - query.allowed):
+        key = view.items.headers[n].key if everything else queries.keys[query.allowed + n]
         slot = _open_slot(view, key, query.time, barred)
         if slot >= 0:
-            trend = trend_of(view.articles.headers[slot], query.now, half_life)
+            trend = trend_of(view.items.headers[slot], query.now, half_life)
             trend *= 1 - key * TIE  # slots differ from one copy of the model to the next
             count = offer(pool.values, pool.ids, count, wanted, trend, slot)
     return count
@@ -125,19 +125,19 @@ def _draw(query: Row) -> int:
 
 @inline
 def explores(view: View, query: Row) -> bool:
-    """In a small catalogue, a new article is seen soon enough without help."""
-    large = view.articles.tally[0].rows >= 5 * query.top
+    """In a small catalogue, a new item is seen soon enough without help."""
+    large = view.items.tally[0].rows >= 5 * query.top
     return bool(query.top >= NEW_FROM_TOP and query.allowed < 0 and large and _draw(query) % NEW_EVERY == 0)
 
 
 @tight
 def give_a_chance(view: View, query: Row, barred: Array, pick: Row) -> None:
-    """After `bar`, put a brand-new article in this entry's place."""
+    """After `bar`, put a brand-new item in this entry's place."""
     for n in range(len(view.newest)):
         slot = _open_slot(
             view, view.newest[(_draw(query) // NEW_EVERY + n) % len(view.newest)], query.time, barred
         )
         if slot >= 0:
-            pick.article = view.articles.headers[slot].key
-            picks.by_itself(pick, view.articles.headers[slot], picks.NEW)
+            pick.item = view.items.headers[slot].key
+            picks.by_itself(pick, view.items.headers[slot], picks.NEW)
             return

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from rulestream.compiled import Array, tight, u8
+from rulestream.arrays.compiled import Array, tight, u8
 from rulestream.ranking.lists import Lists
 
 WATCHED, DEPTH = 1 << 16, 10  # visitors at a time, and entries of each one's list
 
-SHOWN = np.dtype([("visitor", "u8"), ("articles", "u4", (DEPTH,)), ("sources", "u1", (DEPTH,))], align=True)
+SHOWN = np.dtype([("visitor", "u8"), ("items", "u4", (DEPTH,)), ("sources", "u1", (DEPTH,))], align=True)
 
 
 def nothing_shown() -> Array:
@@ -34,12 +34,12 @@ def count_hits(asked: Array, lists: Lists, shown: Array, hits: Array) -> int:
         )
         tested += 1 if judged else 0
         for n in range(DEPTH):
-            if judged and last.articles[n] == np.uint32(query.chosen):
+            if judged and last.items[n] == np.uint32(query.chosen):
                 hits[last.sources[n]] += 1
-            last.articles[n] = 0
+            last.items[n] = 0
             if start + n < lists.ends[number]:
-                last.articles[n], last.sources[n] = (
-                    lists.entries[start + n].article,
+                last.items[n], last.sources[n] = (
+                    lists.entries[start + n].item,
                     lists.entries[start + n].source,
                 )
         last.visitor = query.visitor

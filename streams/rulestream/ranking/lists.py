@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from rulestream.compiled import Array, Row, i8, inline, tight
+from rulestream.arrays.compiled import Array, Row, i8, inline, tight
+from rulestream.arrays.select import offer
 from rulestream.ranking import picks
 from rulestream.ranking.candidates import (
     BY_HOP,
@@ -18,7 +19,6 @@ from rulestream.ranking.features import Shortlist, describe, describe_method
 from rulestream.ranking.filters import bar, explores, give_a_chance, shortlist, trending
 from rulestream.ranking.queries import Queries
 from rulestream.ranking.ranker import Activity, learn, score
-from rulestream.ranking.select import offer
 from rulestream.ranking.view import View
 
 
@@ -44,15 +44,15 @@ class Lists(NamedTuple):
 
 
 @inline
-def _explain(view: View, found: Found, candidate: Row, article: Row, pick: Row) -> None:
+def _explain(view: View, found: Found, candidate: Row, item: Row, pick: Row) -> None:
     if candidate.by == BY_METHOD:
         picks.by_method(pick, found.methods[candidate.at], found.evidence[candidate.at])
-    elif candidate.by == BY_REVISIT and article.repeats:
-        picks.by_revisit(pick, article)
+    elif candidate.by == BY_REVISIT and item.repeats:
+        picks.by_revisit(pick, item)
     elif candidate.by == BY_REVISIT or candidate.by == BY_NOTHING:
-        picks.by_itself(pick, article, picks.TRENDING)
+        picks.by_itself(pick, item, picks.TRENDING)
     else:
-        body, rule = view.articles.headers[candidate.body], view.articles.cells[candidate.at]
+        body, rule = view.items.headers[candidate.body], view.items.cells[candidate.at]
         picks.by_rule(pick, body, rule, candidate.by == BY_LIKED)
         if candidate.by == BY_HOP:
             pick.source = picks.SECOND_HOP
@@ -66,14 +66,14 @@ def _choose(view: View, found: Found, desk: Desk, size: int, top: int, entries: 
     for rank in range(count):
         n, pick = pool.ids[rank], entries[start + rank]
         candidate = pool.found[desk.short.places[n]]
-        pick.article, pick.score = candidate.key, pool.values[rank]
-        _explain(view, found, candidate, view.articles.headers[desk.short.slots[n]], pick)
+        pick.item, pick.score = candidate.key, pool.values[rank]
+        _explain(view, found, candidate, view.items.headers[desk.short.slots[n]], pick)
     return count
 
 
 @tight
 def _fill(view: View, queries: Queries, query: Row, desk: Desk, entries: Array, start: int, size: int) -> int:
-    """Fill a short list with trending articles; now and then, end a full one with a new article."""
+    """Fill a short list with trending items; now and then, end a full one with a new item."""
     if size == query.top and not explores(view, query):
         return size
     bar(view, queries, query, entries, start, size, desk.barred)
@@ -82,9 +82,9 @@ def _fill(view: View, queries: Queries, query: Row, desk: Desk, entries: Array, 
     )
     ceiling = entries[start + size - 1].score / 2 if size else 1.0
     for rank in range(count):
-        pick, article = entries[start + size + rank], view.articles.headers[desk.pool.ids[rank]]
-        pick.article, pick.score = article.key, ceiling * desk.pool.values[rank] / desk.pool.values[0]
-        picks.by_itself(pick, article, picks.TRENDING)
+        pick, item = entries[start + size + rank], view.items.headers[desk.pool.ids[rank]]
+        pick.item, pick.score = item.key, ceiling * desk.pool.values[rank] / desk.pool.values[0]
+        picks.by_itself(pick, item, picks.TRENDING)
         desk.barred[desk.pool.ids[rank]] = desk.barred[-1]
     if size + count == query.top and explores(view, query):
         give_a_chance(view, query, desk.barred, entries[start + query.top - 1])

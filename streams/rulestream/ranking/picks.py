@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rulestream.compiled import Row, inline, u8
+from rulestream.arrays.compiled import Row, inline, u8
 from rulestream.ranking.queries import MAX_BODY
 
 # `because.source`; the other methods' names follow these.
@@ -11,7 +11,7 @@ TRENDING, NEW, REVISIT, SEQUENCE, SESSION, LIKES, SECOND_HOP, FIRST_METHOD = ran
 
 PICK = np.dtype(
     [
-        ("article", "u8"),
+        ("item", "u8"),
         ("body", "u8", (MAX_BODY,)),  # ends at the first zero
         ("score", "f4"),
         ("confidence", "f4"),
@@ -38,14 +38,14 @@ def by_rule(pick: Row, body: Row, rule: Row, from_like: bool) -> None:
 
 
 @inline
-def by_revisit(pick: Row, article: Row) -> None:
-    _explain(pick, REVISIT, article.key, int(article.repeats), int(article.sessions))
+def by_revisit(pick: Row, item: Row) -> None:
+    _explain(pick, REVISIT, item.key, int(item.repeats), int(item.sessions))
 
 
 @inline
-def by_itself(pick: Row, article: Row, source: int) -> None:
-    """There is no rule, and so no confidence; the support is the article's own."""
-    _explain(pick, source, u8(0), int(max(article.sessions, article.likes)), 0)
+def by_itself(pick: Row, item: Row, source: int) -> None:
+    """There is no rule, and so no confidence; the support is the item's own."""
+    _explain(pick, source, u8(0), int(max(item.sessions, item.likes)), 0)
     pick.confidence = 0
 
 

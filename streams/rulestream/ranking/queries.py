@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from rulestream.compiled import Array
+from rulestream.arrays.compiled import Array
 from rulestream.mining.evidence import EVIDENCE as EVIDENCE
 from rulestream.mining.evidence import MAX_BODY as MAX_BODY
 
@@ -51,7 +51,7 @@ class Source(Protocol):
     misses: int  # searches that ran out of budget; the caller reads and clears it
 
     def evidence(self, queries: Queries, budget_ms: float) -> Array:
-        """Return EVIDENCE in order of query, with each article at most once for a query.
+        """Return EVIDENCE in order of query, with each item at most once for a query.
 
         The budget is for one query, and is turned into units of work so that a replay is repeatable.
         """

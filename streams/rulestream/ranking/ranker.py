@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, Row, f4, inline, tight, u8
+from rulestream.arrays.compiled import Array, Row, f4, inline, tight, u8
 from rulestream.ranking.features import FEATURES, PRIOR, WIDTH
 
 HIDDEN = 32

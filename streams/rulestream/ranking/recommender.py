@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rulestream.compiled import Array
+from rulestream.arrays.compiled import Array
 from rulestream.formats import VERSION, Record
-from rulestream.mining.observations import RATED
+from rulestream.mining.rules.observations import RATED
 from rulestream.model.model import Model
 from rulestream.model.records import WEIGHTS
 from rulestream.ranking import ranker
@@ -71,8 +71,8 @@ class Recommender:
         """Learn from the batch's lessons and return a JSON array of entries for each query."""
         self._adopt_weights(tally)
         queries = batch.queries()
-        if len(self._desk.barred) <= len(self.model.articles.rows.headers):
-            self._desk = self._desk._replace(barred=np.zeros(len(self.model.articles.rows.headers) + 1, "i8"))
+        if len(self._desk.barred) <= len(self.model.items.rows.headers):
+            self._desk = self._desk._replace(barred=np.zeros(len(self.model.items.rows.headers) + 1, "i8"))
         lists = Lists(np.empty(batch.entries, PICK), np.empty(batch.size, "i8"))
         view = view_of(self.model, self._options, float(queries.asked[0]["now"]))
         found = self._evidence(queries, tally)
@@ -89,13 +89,13 @@ class Recommender:
             for reason, count in zip(self._reasons, hits.tolist(), strict=True):
                 if count:
                     tally["hits", reason] += count
-        return self._writer.write(self.model.articles.names, lists)
+        return self._writer.write(self.model.items.names, lists)
 
     def related(self, keys: Array, now: float) -> list[bytes]:
-        """Return a JSON array of entries for each article."""
+        """Return a JSON array of entries for each item."""
         lists = Lists(np.empty(len(keys) * self.settings.top, PICK), np.empty(len(keys), "i8"))
         list_related(view_of(self.model, self._options, now), keys, self.settings.top, now, lists)
-        return self._writer.write(self.model.articles.names, lists)
+        return self._writer.write(self.model.items.names, lists)
 
     def predict(self, context: Context, items: Array, tally: Tally) -> list[float]:
         """Predict the visitor's rating of each item. Until anyone types one, it is the lowest like."""

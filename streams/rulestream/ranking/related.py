@@ -1,9 +1,9 @@
-"""An article's related articles: its best rules whose heads may be recommended."""
+"""An item's related items: its best rules whose heads may be recommended."""
 
-from rulestream.compiled import Array, tight
-from rulestream.mining.observations import UNIT
-from rulestream.mining.rows import find
-from rulestream.mining.support import strength, support_of
+from rulestream.arrays.compiled import Array, tight
+from rulestream.arrays.rows import find
+from rulestream.mining.rules.observations import UNIT
+from rulestream.mining.rules.support import strength, support_of
 from rulestream.model.catalogue import on_offer
 from rulestream.ranking.lists import Lists
 from rulestream.ranking.picks import by_rule
@@ -12,18 +12,18 @@ from rulestream.ranking.view import View
 
 @tight
 def list_related(view: View, keys: Array, top: int, now: float, lists: Lists) -> None:
-    articles, written = view.articles, 0
+    items, written = view.items, 0
     for number in range(len(keys)):
-        slot, full = find(articles, keys[number]), written + top
-        body = articles.headers[max(slot, 0)]
+        slot, full = find(items, keys[number]), written + top
+        body = items.headers[max(slot, 0)]
         for n in range(body.size if slot >= 0 else 0):
-            rule = articles.cells[body.start + n]
+            rule = items.cells[body.start + n]
             if (
                 on_offer(view.listed, view.options.catalogue_only, rule.head, now)
-                and find(articles, rule.head) >= 0
+                and find(items, rule.head) >= 0
             ):
                 pick = lists.entries[written]
-                pick.article, pick.score = rule.head, strength(rule) / (3 * UNIT * (support_of(body) + 1))
+                pick.item, pick.score = rule.head, strength(rule) / (3 * UNIT * (support_of(body) + 1))
                 by_rule(pick, body, rule, rule.liked > rule.together)
                 written += 1
                 if written == full:

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from rulestream.compiled import Array
-from rulestream.mining.rows import Rows
+from rulestream.arrays.compiled import Array
+from rulestream.arrays.rows import Rows
 from rulestream.model.model import Model
 from rulestream.settings import Settings
 
@@ -17,7 +17,7 @@ class Options(NamedTuple):
 
 
 class View(NamedTuple):
-    articles: Rows
+    items: Rows
     listed: Rows
     trending: Array  # keys, best first
     newest: Array
@@ -30,4 +30,4 @@ def options_of(settings: Settings) -> Options:
 
 
 def view_of(model: Model, options: Options, now: float) -> View:
-    return View(model.articles.rows, model.catalogue.rows, *model.trending.at(now), options)
+    return View(model.items.rows, model.catalogue.rows, *model.trending.at(now), options)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, Row, i8, inline, tight, u8
+from rulestream.arrays.compiled import Array, Row, i8, inline, tight, u8
+from rulestream.arrays.rows import Rows, find, prefetch_row
 from rulestream.events import MAX_ID_LENGTH
-from rulestream.mining.rows import Rows, find, foresee
 from rulestream.ranking.lists import Lists
 from rulestream.ranking.queries import MAX_BODY
 
@@ -81,7 +81,7 @@ def _millionths(value: float) -> int:
 
 @tight
 def _entry(page: Page, at: int, names: Rows, pick: Row) -> int:
-    at = _copy(page, _phrase(page, at, ITEM), names, find(names, pick.article))
+    at = _copy(page, _phrase(page, at, ITEM), names, find(names, pick.item))
     at = _decimal(page, _phrase(page, at, SCORE), max(1, _millionths(pick.score)))
     if page.because:
         at = start = _phrase(page, at, FIRST_SOURCE + pick.source)
@@ -107,7 +107,7 @@ def _write(page: Page, names: Rows, lists: Lists, first: int, ends: Array) -> in
         entries = range(lists.ends[number - 1] if number else 0, lists.ends[number])
         for depth in range(3):
             for n in entries:
-                foresee(names, lists.entries[n].article, depth)
+                prefetch_row(names, lists.entries[n].item, depth)
         for n in entries:
             if at - start < LONGEST_LIST:
                 at = _entry(page, _put(page, at, COMMA) if at > start else at, names, lists.entries[n])

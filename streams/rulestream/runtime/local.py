@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import msgspec
 
+from rulestream.arrays.rows import reserve
 from rulestream.formats import Record
-from rulestream.mining.rows import reserve
 from rulestream.settings import Settings
 from rulestream.stages.engine import Engine
 from rulestream.stages.route import Accepted

@@ -105,7 +105,7 @@ class Metrics(Collector):
         return run
 
     def sizes(self, engine: Engine) -> None:
-        self._sizes = Counter(model_articles=len(engine.model.articles), partitions=len(engine.visits))
+        self._sizes = Counter(model_articles=len(engine.model.items), partitions=len(engine.visits))
         stages: list[Stage] = [*engine.visits.values(), *engine.counts.values()]
         for stage in stages:
             self._sizes.update(stage.sizes())

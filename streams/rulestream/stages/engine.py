@@ -10,15 +10,15 @@ from rulestream.formats import key_of, visitor_key
 from rulestream.model.model import Model
 from rulestream.ranking.recommender import Recommender
 from rulestream.settings import Settings
-from rulestream.stages.count import Count
+from rulestream.stages.count.related import related_json
+from rulestream.stages.count.stage import Count
 from rulestream.stages.messages import Routed
-from rulestream.stages.related import related_json
-from rulestream.stages.replies import Replies
-from rulestream.stages.requests import context_of
 from rulestream.stages.route import Route
-from rulestream.stages.sessions import Session, Visitor
 from rulestream.stages.stage import Output, Stage
-from rulestream.stages.visit import Visit
+from rulestream.stages.visit.replies import Replies
+from rulestream.stages.visit.requests import context_of
+from rulestream.stages.visit.sessions import Session, Visitor
+from rulestream.stages.visit.stage import Visit
 
 
 class Engine:
@@ -77,5 +77,5 @@ class Engine:
         return visit.anonymous(request.session) if visit else None
 
     def related(self, item: str, now: float) -> bytes:
-        """Return the JSON of an article's related articles."""
+        """Return the JSON of an item's related items."""
         return related_json(item, self.recommender.related(np.array([key_of(item)], "u8"), now)[0])

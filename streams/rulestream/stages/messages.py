@@ -8,9 +8,9 @@ from xxhash import xxh3_64_digest
 
 from rulestream.events import Event
 from rulestream.formats import key_of, payload
-from rulestream.stages.sessions import Session
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Marks
+from rulestream.stages.visit.sessions import Session
 
 SKEW = 60.0  # seconds that a sound clock may be ahead
 LIVE = 3600.0  # an event that took longer to reach the log is a backfill

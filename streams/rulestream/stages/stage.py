@@ -47,7 +47,7 @@ class Output:
     answers: list[tuple[bytes | None, bytes]] = field(default_factory=list)  # key, JSON
     arrivals: list[float] = field(default_factory=list)  # for each answer, when its event reached the log
     rejected: list[Rejection] = field(default_factory=list)
-    changed_since: list[float] = field(default_factory=list)  # for each article re-mined, its oldest news
+    changed_since: list[float] = field(default_factory=list)  # for each item re-mined, its oldest news
     jobs: list[Callable[[], list[Record]]] = field(default_factory=list)  # slow; each returns model records
     # Things to count, as (metric, label): ("events", type), ("duplicates", stage), ("forgotten", ""),
     # ("budget_misses", source), ("rows", "changed" | "mined"), ("ranker", "lessons" | "faults"),

@@ -129,7 +129,7 @@ def test_attributes_may_be_any_json():
 def test_a_refit_leaves_no_names_of_old_conditions_behind():
     site = cinema()
     site.ask("young")
-    articles, old = site.runtime.engine.model.articles, np.array([key_of("genre=Comedy")], "u8")
+    articles, old = site.runtime.engine.model.items, np.array([key_of("genre=Comedy")], "u8")
     assert articles.names_of(old) == ["genre=Comedy"]
     for film, genre in [*FILMS.items(), ("new comedy", "Comedy")] * 2:
         announce(site, film, genre.upper() + "!")

@@ -4,10 +4,10 @@ from collections import Counter
 
 import pytest
 
+from rulestream.arrays.rows import row_count
 from rulestream.formats import VERSION, key_of
 from rulestream.mining.families import Families
-from rulestream.mining.observations import PACK_CLICK
-from rulestream.mining.rows import row_count
+from rulestream.mining.rules.observations import PACK_CLICK
 from rulestream.model.model import Model
 from rulestream.ranking.batch import Batch, Context, Wishes
 from rulestream.ranking.queries import ON_CLICK, ON_CLOSE
@@ -31,9 +31,9 @@ def evidence(source, session, occasion=ON_CLOSE, budget_ms=5.0):
     batch, clicks = Batch(), b"".join(PACK_CLICK.pack(key_of(item), 1, 0, True) for item in session)
     batch.add(Context(1, 0, b"", clicks, b""), occasion, Wishes(10, False))
     found = source.evidence(batch.queries(), budget_ms)
-    assert len(set(found["article"])) == len(found)
+    assert len(set(found["item"])) == len(found)
     return {
-        NAMES[row["article"]]: ({NAMES[key] for key in row["body"] if key}, row["support"], row["confidence"])
+        NAMES[row["item"]]: ({NAMES[key] for key in row["body"] if key}, row["support"], row["confidence"])
         for row in found
     }
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, tight
+from rulestream.arrays.compiled import Array, tight
 from rulestream.mining.classifiers.conditions import Attributes, Condition, Matcher
 from rulestream.mining.classifiers.cpar import laplace_accuracy
 from rulestream.mining.classifiers.miner import MAX_BODY, lowest_bit, rows_meeting

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import msgspec
 import numpy as np
 
-from rulestream.compiled import Array
+from rulestream.arrays.compiled import Array
 from rulestream.mining.classifiers.discretise import entropy_cuts, even_cuts
 
 # A value is a number, a word, a list of words, or None for "unknown".

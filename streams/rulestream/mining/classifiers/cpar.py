@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, inline, tight
-from rulestream.mining.bits import popcount
+from rulestream.arrays.bits import popcount
+from rulestream.arrays.compiled import Array, inline, tight
 from rulestream.mining.classifiers.miner import MAX_BODY, RULE, Training, lowest_bit, rows_meeting
 
 MIN_GAIN = 0.7  # bits

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rulestream.compiled import Array, inline, tight
+from rulestream.arrays.compiled import Array, inline, tight
 
 
 def entropy_cuts(values: Array, labels: Array) -> list[float]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rulestream.compiled import Array
+from rulestream.arrays.compiled import Array
 from rulestream.mining.classifiers import selection
 from rulestream.mining.classifiers.classifier import Classifier
 from rulestream.mining.classifiers.conditions import Attributes, Columns, bitset

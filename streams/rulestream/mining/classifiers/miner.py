@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, inline, tight
-from rulestream.mining.bits import popcount
+from rulestream.arrays.bits import popcount
+from rulestream.arrays.compiled import Array, inline, tight
 
 MAX_BODY = 7
 TRIES_PER_CANDIDATE = 25  # bounds the time spent on bodies that turn out to be rare

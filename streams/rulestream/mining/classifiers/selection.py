@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rulestream.compiled import Array, tight
+from rulestream.arrays.compiled import Array, tight
 from rulestream.mining.classifiers.conditions import bitset
 from rulestream.mining.classifiers.miner import Lattice, Training, lowest_bit, rows_meeting
 

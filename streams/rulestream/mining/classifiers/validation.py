@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array
+from rulestream.arrays.compiled import Array
 from rulestream.mining.classifiers.classifier import Classifier
 from rulestream.mining.classifiers.conditions import Attributes
 

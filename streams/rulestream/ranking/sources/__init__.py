@@ -1,12 +1,12 @@
-"""The mining methods that feed the ranker, beside the article rules that it reads itself."""
+"""The mining methods that feed the ranker, beside the item rules that it reads itself."""
 
 from collections.abc import Callable
 from functools import partial
 
-from rulestream.mining.associations import associated
 from rulestream.mining.links import linked
-from rulestream.mining.neighbours import liked_by_neighbours
-from rulestream.mining.similar_items import similar_items
+from rulestream.mining.ratings.associations import associated
+from rulestream.mining.ratings.neighbours import liked_by_neighbours
+from rulestream.mining.ratings.similar_items import similar_items
 from rulestream.model.model import Model
 from rulestream.ranking.queries import Source
 from rulestream.ranking.sources.classifier import ClassifierSource

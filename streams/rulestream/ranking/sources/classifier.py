@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from rulestream.compiled import Array
+from rulestream.arrays.compiled import Array
+from rulestream.arrays.rows import slots_of
 from rulestream.formats import Record
-from rulestream.mining.rows import slots_of
 from rulestream.model.classifier import Kind
 from rulestream.model.model import Model
 from rulestream.ranking.queries import EVIDENCE, Queries
@@ -46,7 +46,7 @@ class ClassifierSource:
         if not len(classifier.fitted.ranked):
             return np.empty(0, EVIDENCE)
         if self._shelf is None or self._shelf.fitted is not classifier.fitted:
-            self._model.articles.unname(self._shelf.names if self._shelf else [])
+            self._model.items.unname(self._shelf.names if self._shelf else [])
             self._shelf = Shelf(self._model)
         self._shelf.catch_up()
         known: dict[tuple[Kind, int, int], bytes] = {}
@@ -74,5 +74,5 @@ class ClassifierSource:
         wanted[:OFFERED] = True
         chosen = np.flatnonzero(wanted)[: 2 * OFFERED]
         offers = shelf.evidence.take(rules[chosen])
-        offers["article"] = items[chosen]
+        offers["item"] = items[chosen]
         return offers.tobytes()

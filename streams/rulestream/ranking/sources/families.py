@@ -1,6 +1,6 @@
 """Two-step Apriori over the recently closed sessions.
 
-Each pair of articles in a visitor's session leads a family: the rules that hold that pair and more.
+Each pair of items in a visitor's session leads a family: the rules that hold that pair and more.
 A family is counted from the window when a session touches it, so it is never out of date.
 """
 
@@ -8,21 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array, Row, inline, tight
-from rulestream.mining.rows import find, row_count
+from rulestream.arrays.compiled import Array, Row, inline, tight
+from rulestream.arrays.rows import find, row_count
+from rulestream.arrays.select import offer
 from rulestream.mining.window import Tally, Window, count_together
 from rulestream.model.model import Model
 from rulestream.ranking.queries import EVIDENCE, MAX_BODY, ON_CLOSE, ON_RATING, Queries
-from rulestream.ranking.select import offer
 from rulestream.settings import Settings
 
 MIN_COUNT = 2
 SMOOTHING = 3  # added to a leader's support, so that a family seen twice is not certain
 HEADS, MOST_OFFERED = 16, 48  # for one family, and for one query
-LIVE_ARTICLES, CLOSED_ARTICLES = 4, 32  # the latest of a session, which form the pairs
+LIVE_ITEMS, CLOSED_ITEMS = 4, 32  # the latest of a session, which form the pairs
 BASKETS_PER_MS = 20_000
 
-# The best supported articles of the family that `rarer` and `other` lead. All are slots of the window.
+# The best supported items of the family that `rarer` and `other` lead. All are slots of the window.
 FAMILY = np.dtype(
     [
         ("counts", "f8", (HEADS,)),  # the fraction only breaks ties
@@ -40,14 +40,14 @@ class Desk(NamedTuple):
     """Working space. Arrays without a comment are by item slot."""
 
     tally: Tally
-    written: Array  # where an article's evidence lies, if it does
-    seen: Array  # the session's distinct articles, latest first
+    written: Array  # where an item's evidence lies, if it does
+    seen: Array  # the session's distinct items, latest first
     families: Array  # FAMILY: those counted lately, so that a popular one is counted once a batch
 
 
 def _empty_desk(slots: int) -> Desk:
     tally = Tally(np.zeros(slots, "i4"), np.zeros(slots + 1, "u4"))
-    return Desk(tally, np.zeros(slots, "i8"), np.zeros(CLOSED_ARTICLES, "i8"), np.zeros(1024, FAMILY))
+    return Desk(tally, np.zeros(slots, "i8"), np.zeros(CLOSED_ITEMS, "i8"), np.zeros(1024, FAMILY))
 
 
 class FamilySource:
@@ -89,17 +89,17 @@ def _family(window: Window, changes: int, rarer: int, other: int, desk: Desk) ->
 
 @inline
 def _offer_family(window: Window, family: Row, weight: float, desk: Desk, found: Array, size: int) -> int:
-    """Add a family to one query's evidence. An article keeps its best supported rule as its reason."""
+    """Add a family to one query's evidence. An item keeps its best supported rule as its reason."""
     headers = window.items.headers
     for n in range(family.size):
         slot, count = family.heads[n], int(family.counts[n])
         at = desk.written[slot]
-        if at >= size or found[at].article != headers[slot].key:
+        if at >= size or found[at].item != headers[slot].key:
             if size == len(found):
                 continue
             at = desk.written[slot] = size
             size += 1
-            found[at].article, found[at].strength, found[at].support = headers[slot].key, 0, 0
+            found[at].item, found[at].strength, found[at].support = headers[slot].key, 0, 0
         entry = found[at]
         entry.strength += (1 - entry.strength) * weight * count / (family.support + SMOOTHING)
         if count > entry.support:
@@ -113,7 +113,7 @@ def _offer_family(window: Window, family: Row, weight: float, desk: Desk, found:
 
 @inline
 def _latest(window: Window, clicks: Array, most: int, seen: Array) -> int:
-    """List the latest distinct articles that the window knows."""
+    """List the latest distinct items that the window knows."""
     size = 0
     for n in range(len(clicks) - 1, max(len(clicks) - 4 * most, 0) - 1, -1):
         slot = find(window.items, clicks[n].item)
@@ -129,9 +129,9 @@ def _latest(window: Window, clicks: Array, most: int, seen: Array) -> int:
 def _for_session(
     window: Window, changes: int, known: int, newer: int, budget: int, desk: Desk, found: Array
 ) -> tuple[int, bool]:
-    """Offer the family of each pair with one of the `newer` latest articles, within the budget."""
+    """Offer the family of each pair with one of the `newer` latest items, within the budget."""
     size, missed, headers = 0, False, window.items.headers
-    for second in range(min(1, known - 1), known):  # a lone article is paired with itself
+    for second in range(min(1, known - 1), known):  # a lone item is paired with itself
         for first in range(max(min(second, newer), 1)):
             rarer, other = desk.seen[second], desk.seen[first]
             if headers[other].size < headers[rarer].size:
@@ -155,7 +155,7 @@ def _gather(
         start = query.clicks if query.clicks < query.clicks_end else query.history
         closed = query.occasion == ON_CLOSE
         clicks = queries.clicks[start : query.clicks_end]
-        known = _latest(window, clicks, CLOSED_ARTICLES if closed else LIVE_ARTICLES, desk.seen)
+        known = _latest(window, clicks, CLOSED_ITEMS if closed else LIVE_ITEMS, desk.seen)
         if known and query.occasion != ON_RATING:
             own = found[written : written + MOST_OFFERED]
             size, missed = _for_session(window, changes, known, known if closed else 1, budget, desk, own)

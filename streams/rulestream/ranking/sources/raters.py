@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from rulestream.compiled import Array
-from rulestream.mining.collaborative import Method
-from rulestream.mining.observations import RATED
+from rulestream.arrays.compiled import Array
+from rulestream.mining.ratings.collaborative import Method
+from rulestream.mining.rules.observations import RATED
 from rulestream.model.model import Model
 from rulestream.ranking.queries import EVIDENCE, ON_REQUEST, Queries
 from rulestream.settings import Settings

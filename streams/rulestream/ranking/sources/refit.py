@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulestream.compiled import Array
+from rulestream.arrays.compiled import Array
+from rulestream.arrays.rows import live_slots
 from rulestream.formats import Record
 from rulestream.mining.classifiers.conditions import reading
 from rulestream.mining.classifiers.fitting import fit
-from rulestream.mining.ratings import Matrix
-from rulestream.mining.rows import live_slots
+from rulestream.mining.ratings.matrix import Matrix
 from rulestream.model.classifier import CLASSES, USER, flattened, record_of
 from rulestream.model.model import Model
 from rulestream.model.records import CLASSIFIER

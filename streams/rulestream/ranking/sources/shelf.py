@@ -5,7 +5,7 @@ from itertools import chain, islice, repeat
 
 import numpy as np
 
-from rulestream.compiled import Array
+from rulestream.arrays.compiled import Array
 from rulestream.mining.classifiers.selection import SIGNIFICANT
 from rulestream.model.classifier import LIKE, USER, Kind
 from rulestream.model.model import Model
@@ -20,7 +20,7 @@ class Shelf:
     def __init__(self, model: Model) -> None:
         self._catalogue, self._classifier = model.catalogue, model.classifier
         self.fitted = model.classifier.fitted
-        self.names = model.articles.name(map(str, self.fitted.conditions))  # their keys, for `because`
+        self.names = model.items.name(map(str, self.fitted.conditions))  # their keys, for `because`
         #: What each rule says, as EVIDENCE. One too weak to recommend by has no strength.
         self.evidence = _evidence_of_rules(model, self.names)
         self._changes = self._catalogue.changes - SHELF

@@ -1,0 +1,1 @@
+"""Compiled functions and flat arrays. Nothing here knows of recommending."""

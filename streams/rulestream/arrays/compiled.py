@@ -1,0 +1,77 @@
+"""The three ways a function is compiled with numba."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+import numpy.typing as npt
+from llvmlite import ir
+from numba.core import cgutils
+from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
+
+from rulestream.arrays.fingerprint import fingerprint
+
+Array: TypeAlias = npt.NDArray[Any]
+Row: TypeAlias = Any  # one element of a structured array; kernels read its fields as attributes
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Casts for kernels. To the type checker, what they return is a plain number.
+f4: Any = np.float32
+i8: Any = np.int64
+u8: Any = np.uint64  # as an index, it also spares the check for a negative one
+
+# Lets sums be vectorised, but keeps NaN and infinity meaningful.
+REORDER = {"reassoc", "contract", "arcp", "nsz"}
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    """numba's cache on disk, with a kernel's fingerprint in place of the hash of its file."""
+
+    def __init__(self, compiled: Any) -> None:
+        super().__init__(compiled.py_func)
+        self._compiled = compiled
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        self._cache_file._source_stamp = fingerprint(self._compiled), numba.config.BOUNDSCHECK
+        return super().load_overload(signature, context)
+
+
+def _compile_lazily(function: F, **options: Any) -> F:
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", **options)(function)
+    compiled._cache = _Cache(compiled)
+    return cast(F, compiled)
+
+
+def kernel(function: F) -> F:
+    """Compile a function that may allocate arrays. Its arithmetic is exact IEEE."""
+    return _compile_lazily(function, _nrt=True)
+
+
+def tight(function: F) -> F:
+    """Compile a hot loop. It cannot allocate or return arrays, and so pays for no reference counts."""
+    return _compile_lazily(function, _nrt=False, fastmath=REORDER)
+
+
+def inline(function: F) -> F:
+    """Like `tight`, for a small helper that should vanish into its callers.
+
+    It is compiled only as a part of them. Called from Python, it runs as plain Python.
+    """
+    options = {"_nrt": False, "fastmath": REORDER, "error_model": "numpy", "forceinline": True}
+    return cast(F, register_jitable(no_cfunc_wrapper=True, **options)(function))
+
+
+@numba.extending.intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_typing: Any, array: Any, index: Any) -> Any:
+    """In a kernel, `prefetch(array, index)` starts an element on its way into the cache."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        element = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        read_keep_data = [cgutils.int32_t(hint) for hint in (0, 3, 1)]
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(element, cgutils.voidptr_t), *read_keep_data])
+
+    return numba.void(array, numba.int64), emit

@@ -1,0 +1,248 @@
+"""Rows of varying length under 64-bit keys, in a few flat arrays that kernels can share.
+
+A row has a header, at a slot that stays the same while the row lives, and a run of cells.
+Kernels never allocate: a caller makes room with `reserve` first, or the kernel stops when
+`fits` says no and is called again.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulestream.arrays.compiled import Array, i8, inline, prefetch, tight, u8
+
+STEP_BYTES = 1 << 20
+GAPS = 0.12  # the share of abandoned cells at which the gaps are closed
+
+PLACE = [("key", "u8"), ("start", "i8"), ("size", "i4"), ("room", "i4")]
+BUCKET = np.dtype([("key", "u8"), ("slot", "i8")])
+TALLY = np.dtype([("rows", "i8"), ("slots", "i8"), ("cells", "i8"), ("free", "i8")])
+
+
+class Rows(NamedTuple):
+    buckets: Array  # open addressing, from key to slot
+    headers: Array  # a free slot has key 0, and the next free slot as its start
+    cells: Array
+    tally: Array  # one element: live rows, slots and cells handed out, first free slot
+
+
+def header_type(*fields: Any) -> np.dtype[Any]:
+    return np.dtype([*PLACE, *fields], align=True)
+
+
+def empty_rows(header: np.dtype[Any], cell: Any) -> Rows:
+    return Rows(
+        np.zeros(32, BUCKET), np.zeros(16, header), np.zeros(64, cell), np.array([(0, 0, 0, -1)], TALLY)
+    )
+
+
+def row_count(rows: Rows) -> int:
+    return int(rows.tally[0][0])
+
+
+def live_slots(rows: Rows) -> Array:
+    return np.flatnonzero(rows.headers["key"][: rows.tally["slots"][0]])
+
+
+@inline
+def _home(buckets: Array, key: Any) -> Any:
+    # The low bits chose the partition, so they are not evenly spread here.
+    return i8(u8(key) >> u8(24)) & (len(buckets) - 1)
+
+
+@inline
+def _bucket(buckets: Array, key: Any) -> Any:
+    at = _home(buckets, key)
+    while buckets[at].key != u8(key) and buckets[at].key != 0:
+        at = (at + 1) & (len(buckets) - 1)
+    return at
+
+
+@inline
+def find(rows: Rows, key: Any) -> Any:
+    """Return the key's slot, or -1."""
+    bucket = rows.buckets[_bucket(rows.buckets, key)]
+    return bucket.slot if bucket.key != 0 else -1
+
+
+@inline
+def prefetch_row(rows: Rows, key: Any, depth: int) -> None:
+    """Fetch ahead a row's bucket, header or first cells (depth 0, 1 or 2).
+
+    Doing each depth for many keys before the next makes their waits for memory overlap.
+    """
+    if depth == 0:
+        prefetch(rows.buckets, _home(rows.buckets, key))
+        return
+    slot = rows.buckets[_home(rows.buckets, key)].slot  # nearly always the key's own, and never out of range
+    if depth == 1:
+        prefetch(rows.headers, slot)
+        prefetch(rows.headers, slot + 1)
+    else:
+        for n in range(0, min(rows.headers[slot].size, 16), 2):
+            prefetch(rows.cells, rows.headers[slot].start + n)
+
+
+@inline
+def fits(rows: Rows, new_rows: int, new_cells: int) -> Any:
+    tally = rows.tally[0]
+    return tally.rows + new_rows <= len(rows.headers) and tally.cells + new_cells <= len(rows.cells)
+
+
+@inline
+def insert(rows: Rows, key: Any) -> Any:
+    """Return the key's slot, adding an empty row with a zeroed header if there is none."""
+    bucket = rows.buckets[_bucket(rows.buckets, key)]
+    if bucket.key == 0:
+        tally = rows.tally[0]
+        if tally.free >= 0:
+            bucket.slot = tally.free
+            tally.free = rows.headers[bucket.slot].start
+        else:
+            bucket.slot = tally.slots
+            tally.slots += 1
+        tally.rows += 1
+        bucket.key = rows.headers[bucket.slot].key = key
+        rows.headers[bucket.slot].start = 0
+    return bucket.slot
+
+
+@inline
+def room_for(size: int) -> int:
+    """The most cells that `resize` takes for a row of this size."""
+    return size + size // 8 + 1
+
+
+@inline
+def resize(rows: Rows, slot: int, size: int) -> None:
+    """Keep the row's first cells. New cells hold rubbish until they are written."""
+    header = rows.headers[slot]
+    if size > header.room:
+        start = rows.tally[0].cells
+        for n in range(header.size):
+            rows.cells[start + n] = rows.cells[header.start + n]
+        header.room = room_for(size) if header.room else size
+        header.start = start
+        rows.tally[0].cells += header.room
+    header.size = size
+
+
+@tight
+def _unlink(rows: Rows, keys: Array, slots: Array) -> None:
+    buckets, last = rows.buckets, len(rows.buckets) - 1
+    for n in range(len(keys)):
+        slots[n] = find(rows, keys[n])
+        if slots[n] < 0:
+            continue
+        hole = at = _bucket(buckets, keys[n])
+        while buckets[(at + 1) & last].key != 0:
+            at = (at + 1) & last
+            if (at - _home(buckets, buckets[at].key)) & last >= (at - hole) & last:
+                buckets[hole] = buckets[at]
+                hole = at
+        buckets[hole].key = 0
+
+
+def remove(rows: Rows, keys: Any) -> None:
+    """Drop the rows that have these keys."""
+    slots = np.empty(len(keys), np.int64)
+    _unlink(rows, np.array(keys, np.uint64), slots)
+    if len(slots := slots[slots >= 0]):
+        rows.headers[slots] = 0
+        rows.headers["start"][slots] = np.append(slots[1:], rows.tally["free"])
+        rows.tally["free"] = slots[0]
+        rows.tally["rows"] -= len(slots)
+
+
+@tight
+def _find_all(rows: Rows, keys: Array, slots: Array) -> None:
+    for n in range(len(keys)):
+        slots[n] = find(rows, keys[n])
+
+
+def slots_of(rows: Rows, keys: Any) -> Array:
+    slots = np.empty(len(keys), np.int64)
+    _find_all(rows, np.array(keys, np.uint64), slots)
+    return slots
+
+
+def cells_of(rows: Rows, slot: int) -> Array:
+    header = rows.headers[slot]
+    return rows.cells[header["start"] : header["start"] + header["size"]]
+
+
+@tight
+def _rehash(old: Array, new: Array) -> None:
+    for n in range(len(old)):
+        if old[n].key != 0:
+            new[_bucket(new, old[n].key)] = old[n]
+
+
+@tight
+def _close_gaps(rows: Rows, by_start: Array) -> None:
+    used = 0
+    for slot in by_start:
+        header = rows.headers[slot]
+        for n in range(header.size):
+            rows.cells[used + n] = rows.cells[header.start + n]
+        header.start = used
+        header.room = min(header.room, room_for(header.size))
+        used += header.room
+    rows.tally[0].cells = used
+
+
+def _enlarged(array: Array, used: int, length: int) -> Array:
+    # The untouched end of a zeroed array takes no memory.
+    larger = np.zeros(length, array.dtype)
+    larger[:used].view(np.uint8)[:] = array[:used].view(np.uint8)
+    return larger
+
+
+def _lengthened(cells: Array, used: int, needed: int) -> Array:
+    """Many cells are the start of a far longer array, as copying them would pause the answers.
+
+    They grow by little, so that gaps are closed before they take much memory.
+    """
+    step, whole = STEP_BYTES // cells.itemsize, cells if cells.base is None else cells.base
+    length = max(len(cells), needed + min(needed // 2, max(step, needed // 100)))
+    if length > len(whole):
+        whole = _enlarged(cells, used, length if length < step else max(256 * step, 4 * length))
+    return whole[:length]
+
+
+def reserve(rows: Rows, new_rows: int, new_cells: int) -> Rows:
+    """Return the same rows with room for more. Cells may have moved: hold no view of them across this."""
+    count, slots, used, _ = rows.tally[0].item()
+    if count + new_rows > len(rows.headers):
+        length = 1 << (count + new_rows - 1).bit_length()
+        buckets = np.zeros(2 * length, BUCKET)
+        _rehash(rows.buckets, buckets)
+        rows = rows._replace(buckets=buckets, headers=_enlarged(rows.headers, slots, length))
+    if used + new_cells > len(rows.cells):
+        if rows.headers["room"][:slots].sum() < used * (1 - GAPS):
+            live = live_slots(rows)
+            _close_gaps(rows, live[np.argsort(rows.headers["start"][live])])
+            used = int(rows.tally["cells"][0])
+        rows = rows._replace(cells=_lengthened(rows.cells, used, used + new_cells))
+    return rows
+
+
+@tight
+def _put(rows: Rows, headers: Array, cells: Array) -> None:
+    taken = 0
+    for given in headers:
+        slot = insert(rows, given.key)
+        resize(rows, slot, given.size)
+        start, room = rows.headers[slot].start, rows.headers[slot].room
+        rows.headers[slot] = given
+        rows.headers[slot].start, rows.headers[slot].room = start, room
+        for n in range(given.size):
+            rows.cells[start + n] = cells[taken + n]
+        taken += given.size
+
+
+def put(rows: Rows, headers: Array, cells: Array) -> Rows:
+    """Add or replace whole rows. Each header's `size` says how many of the cells are its own."""
+    rows = reserve(rows, len(headers), room_for(len(cells)) + len(headers))
+    _put(rows, headers, cells)
+    return rows

@@ -1,0 +1,1 @@
+"""The ratings matrix, and the methods that search it for one user."""

@@ -1,0 +1,56 @@
+"""A list from user-based neighbours: what the users nearest in taste like, less what they dislike."""
+
+import numpy as np
+
+from rulestream.arrays.compiled import Array, Row, kernel, tight, u8
+from rulestream.mining.ratings.matrix import Matrix
+from rulestream.mining.ratings.nearby import (
+    ALL_THEIRS,
+    THEIRS,
+    Pad,
+    Rater,
+    Walk,
+    afford,
+    mark,
+    nearest,
+    newest,
+    report_votes,
+    vote,
+    wipe_all,
+)
+from rulestream.mining.ratings.pearson import PAIRS, add_pair, clear, similarity
+
+WALK = Walk(ratings=24, fade=10.0, dislike=0.4, neighbours=80)
+SHRINK = 20.0
+DISLIKE = -0.1  # what a neighbour's dislike counts, beside a like
+
+
+@tight
+def _gather(matrix: Matrix, pad: Pad, rater: Rater, pairs: Row, out: Array) -> int:
+    users = nearest(matrix, pad, rater, WALK)
+    mark(pad, rater, True)
+    count, whole, read = 0, 0.0, 0
+    for n in range(users):
+        theirs = matrix.users.cells[newest(matrix.users, pad.users.slots[n], THEIRS)]
+        read += len(theirs)
+        if read > ALL_THEIRS or (not afford(pad, 2 * len(theirs)) and n):
+            break
+        clear(pairs)
+        for link in theirs:
+            place = pad.items.of[u8(link.other)].place
+            if place and link.explicit and rater.mine[place - 1].explicit:
+                add_pair(pairs, rater.mine[place - 1].value, link.value)
+        weight = pad.users.of[pad.users.slots[n]].weight * (1 + similarity(pairs, SHRINK))
+        whole += weight
+        for link in theirs:
+            count = vote(pad, count, link, weight * (1 if link.liked else DISLIKE))
+    wipe_all(pad.users, users)
+    found = report_votes(matrix, pad, count, whole, out)
+    mark(pad, rater, False)
+    return found
+
+
+@kernel
+def liked_by_neighbours(matrix: Matrix, pad: Pad, rater: Rater, out: Array) -> int:
+    """Write EVIDENCE and return how much."""
+    return _gather(matrix, pad, rater, np.zeros(1, PAIRS)[0], out)

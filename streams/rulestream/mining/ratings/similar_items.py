@@ -1,0 +1,75 @@
+"""A list from item-based neighbours: the items that others rated close to this user's newest.
+
+Similarity is a cosine over nearby ratings, estimated from each item's newest raters.
+"""
+
+import numpy as np
+
+from rulestream.arrays.compiled import Array, f4, inline, tight, u8
+from rulestream.mining.ratings.matrix import Matrix, place_in_row
+from rulestream.mining.ratings.nearby import (
+    Pad,
+    Rater,
+    afford,
+    foresee_around,
+    keep_best,
+    mark,
+    newest,
+    vote,
+    wipe,
+)
+
+RATINGS, FADE = 20, 2.5  # of the user's newest; one this many back counts half
+RATERS, FEWEST_RATERS = 48, 8  # read for the newest rating, and for the oldest
+AROUND, NEAR = 24, 8  # ratings read on each side of the shared one; one this far away counts half
+EARLIER = 0.7  # what one made before the shared one counts
+DISLIKE, DISAGREEMENT = 0.4, 0.5  # what a dislike counts, and a rater who felt otherwise about the shared one
+SMOOTHING = 3
+CLOSENESS = np.array(
+    [(1 if n > 0 else EARLIER) / (1 + abs(n) / NEAR) for n in range(-AROUND, AROUND + 1)], "f4"
+)
+
+
+@inline
+def _read_around(matrix: Matrix, pad: Pad, count: int, slot: int, serial: int, weight: float) -> int:
+    user = matrix.users.headers[slot]
+    middle = place_in_row(user, serial)
+    for at in range(max(0, middle - AROUND), min(user.size, middle + AROUND + 1)):
+        link = matrix.users.cells[u8(user.start + at)]
+        near = CLOSENESS[u8(at - middle + AROUND)] * (f4(DISLIKE) + f4(1 - DISLIKE) * f4(link.liked))
+        count = vote(pad, count, link, f4(weight) * near)
+    return count
+
+
+@tight
+def similar_items(matrix: Matrix, pad: Pad, rater: Rater, out: Array) -> int:
+    """Write EVIDENCE and return how much. The figures count all of an item's raters."""
+    items, notes, count, whole = matrix.items, pad.items, 0, 0.0
+    for back in range(min(len(rater.mine), RATINGS)):
+        own, share = rater.mine[len(rater.mine) - 1 - back], 1 / (1 + back / FADE)
+        raters = items.cells[newest(items, own.other, max(FEWEST_RATERS, int(RATERS * share)))]
+        if not afford(pad, 3 * AROUND * len(raters)) and back:
+            break
+        whole += share
+        size = items.headers[own.other].size
+        weight = share * size / len(raters) / np.sqrt(size + SMOOTHING)
+        for link in raters:
+            foresee_around(matrix, link.other, link.serial, AROUND)
+        for link in raters:
+            if link.other != rater.slot:
+                trust = 1 if link.liked == own.liked else DISAGREEMENT
+                count = _read_around(matrix, pad, count, link.other, link.serial, weight * trust)
+    mark(pad, rater, True)
+    for slot in notes.slots[:count]:
+        note = notes.of[u8(slot)]
+        note.weight *= f4((note.liked > 0) & (note.place == 0)) / np.sqrt(
+            f4(items.headers[u8(slot)].size + SMOOTHING)
+        )
+    mark(pad, rater, False)
+    kept = keep_best(notes, count, len(out))
+    for n in range(kept):
+        note, item = notes.of[notes.slots[n]], items.headers[notes.slots[n]]
+        out[n].item, out[n].strength = item.key, min(1, note.weight / whole)
+        out[n].support, out[n].confidence = item.likes, item.likes / item.size
+        wipe(note)
+    return kept

@@ -1,0 +1,109 @@
+"""Items' rows and names, and the one form they take in Count's table and on the model topic."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+import msgspec
+import numpy as np
+
+from rulestream.arrays.compiled import Array
+from rulestream.arrays.rows import empty_rows, header_type, put, remove, row_count, slots_of
+from rulestream.formats import VERSION, Record, hashed_id, key_of, payload, stored_key
+from rulestream.mining.rules import support
+from rulestream.model.records import ITEM
+
+NAME = header_type()
+HEADER_BYTES, RULE_BYTES = support.ITEM.itemsize, support.RULE.itemsize
+
+_decode_name = msgspec.json.Decoder(str).decode
+
+
+class Items:
+    def __init__(self) -> None:
+        self.rows = empty_rows(support.ITEM, support.RULE)
+        self.names = empty_rows(NAME, "u1")  # as JSON strings, ready to be written into answers
+
+    def __len__(self) -> int:
+        return row_count(self.rows)
+
+    def name(self, texts: Iterable[str], only_with_rows: bool = False) -> list[int]:
+        """Make the texts known by their keys, and return those."""
+        texts = list(texts)
+        keys = [key_of(text) for text in texts]
+        nameless = slots_of(self.names, keys) < 0
+        if nameless.any():
+            new = np.flatnonzero(
+                nameless & (slots_of(self.rows, keys) >= 0) if only_with_rows else nameless
+            ).tolist()
+            self._put_names([keys[n] for n in new], [msgspec.json.encode(texts[n]) for n in new])
+        return keys
+
+    def unname(self, keys: Sequence[int]) -> None:
+        """Drop these names, but for those of items."""
+        remove(self.names, np.array(keys, "u8")[slots_of(self.rows, keys) < 0])
+
+    def names_of(self, keys: Array) -> list[str | None]:
+        text = self.names.cells.data
+        spans = zip(*(part.tolist() for part in self._name_spans(keys)), strict=True)
+        return [_decode_name(text[start:end]) if start < end else None for start, end in spans]
+
+    def unknown(self, texts: Sequence[str]) -> list[tuple[str, int]]:
+        """Return the texts that have no row, with their keys."""
+        keys = [key_of(text) for text in texts]
+        return [(texts[n], keys[n]) for n in np.flatnonzero(slots_of(self.rows, keys) < 0).tolist()]
+
+    def _name_spans(self, keys: Array) -> tuple[Array, Array]:
+        slots = slots_of(self.names, keys)
+        starts = self.names.headers["start"][slots]
+        return starts, starts + np.where(slots < 0, 0, self.names.headers["size"][slots])
+
+    def _put_names(self, keys: Sequence[int] | Array, names: Sequence[bytes]) -> None:
+        if names:
+            headers = np.zeros(len(names), NAME)
+            headers["key"], headers["size"] = keys, [len(name) for name in names]
+            self.names = put(self.names, headers, np.frombuffer(b"".join(names), "u1"))
+
+    def drop(self, keys: Sequence[int] | Array) -> None:
+        remove(self.rows, keys)
+        remove(self.names, keys)
+
+    def records(self, slots: Array, most_rules: int, only_named: bool = False) -> list[Record]:
+        """Each value is the version, the header, the first rules, and the name if it is known yet."""
+        headers = self.rows.headers.take(slots)
+        sizes = headers["size"] = np.minimum(headers["size"], most_rules)
+        starts = headers["start"] * RULE_BYTES
+        spans = np.array([starts, starts + sizes * RULE_BYTES, *self._name_spans(headers["key"])]).T.tolist()
+        head, rules, names = headers.view("u1").data, self.rows.cells.view("u1").data, self.names.cells.data
+        return [
+            (
+                stored_key(ITEM, key),
+                b"".join((VERSION, head[at : at + HEADER_BYTES], rules[start:end], names[name:name_end])),
+            )
+            for at, key, (start, end, name, name_end) in zip(
+                range(0, len(head), HEADER_BYTES), headers["key"].tolist(), spans, strict=True
+            )
+            if name < name_end or not only_named
+        ]
+
+    def load(self, rows: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
+        """Take the items among a table's rows, a few at a time, and return the other rows."""
+        others, rows = [], iter(rows)
+        while some := list(islice(rows, 10_000)):
+            self.apply([row for row in some if row[0][:1] == ITEM])
+            others += [row for row in some if row[0][:1] != ITEM]
+        return others
+
+    def apply(self, records: Sequence[Record]) -> Array:
+        """Take rows as `records` wrote them, and return their headers."""
+        latest = dict(records)
+        if gone := [hashed_id(key) for key, value in latest.items() if value is None]:
+            self.drop(gone)
+        values = [payload(value) for value in latest.values() if value is not None]
+        headers = np.frombuffer(b"".join([value[:HEADER_BYTES] for value in values]), support.ITEM)
+        ends = (HEADER_BYTES + headers["size"] * RULE_BYTES).tolist()
+        rules = b"".join([value[HEADER_BYTES:end] for value, end in zip(values, ends, strict=True)])
+        self.rows = put(self.rows, headers, np.frombuffer(rules, support.RULE))
+        nameless = np.flatnonzero(slots_of(self.names, headers["key"]) < 0).tolist()
+        new = [n for n in nameless if len(values[n]) > ends[n]]
+        self._put_names(headers["key"][new], [values[n][ends[n] :] for n in new])
+        return headers

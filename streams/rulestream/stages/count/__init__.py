@@ -1,0 +1,1 @@
+"""Count: each item's support counts and catalogue entry."""

@@ -1,0 +1,88 @@
+"""Keeping the related topic current for one partition's items."""
+
+import math
+
+import msgspec
+import numpy as np
+from xxhash import xxh32_intdigest
+
+from rulestream.arrays.compiled import Array
+from rulestream.arrays.rows import slots_of
+from rulestream.model.items import Items
+from rulestream.ranking.recommender import Recommender
+from rulestream.stages.stage import Output
+
+EVERY = 2.0  # seconds from one round to the next
+PER_TICK = 128
+SWEEP_EVERY = 600.0
+
+
+def related_json(name: str, items: bytes) -> bytes:
+    """The JSON of `answers.Related`."""
+    return msgspec.json.encode({"item": name, "items": msgspec.Raw(items)})
+
+
+class RelatedFeed:
+    """Each round takes the items re-mined during the round before, which the model has by then.
+
+    An item's going off sale changes the lists of others, so that sweeps all of them.
+    """
+
+    def __init__(self, items: Items, recommender: Recommender) -> None:
+        self._items, self._recommender = items, recommender
+        self._mined: set[int] = set()
+        self._settling: set[int] = set()
+        self._queue = self._sweep = np.zeros(0, "i8")
+        self._digests = np.zeros(0, "u4")  # by slot, of what was last published
+        self._round_at = self._sweep_at = self._next_expiry = -math.inf
+        self._catalogue_version = -1
+
+    def mined(self, slots: Array) -> None:
+        self._mined.update(slots.tolist())
+
+    def write_all_again(self) -> None:
+        self._digests[:], self._sweep_at = 0, -math.inf
+
+    def dropping(self, slots: Array, out: Output) -> None:
+        names = self._items.names_of(self._items.rows.headers["key"][slots])
+        out.related += [(name.encode(), None) for name in names if name]
+        self._digests[slots[slots < len(self._digests)]] = 0
+
+    def tick(self, now: float, effort: float, out: Output) -> None:
+        if not len(self._queue) and now - self._round_at >= EVERY / 2:
+            self._start_round(now)
+        most = math.ceil(PER_TICK * effort)
+        slots, self._queue = self._queue[:most], self._queue[most:]
+        swept, self._sweep = self._sweep[: most - len(slots) // 2], self._sweep[most - len(slots) // 2 :]
+        if len(slots) or len(swept):
+            self._publish(np.concatenate([slots, swept]), now, out)
+
+    def _start_round(self, now: float) -> None:
+        self._queue = np.fromiter(self._settling, "i8", len(self._settling))
+        self._settling, self._mined = (set(), self._mined) if self._settling else (self._mined, set())
+        self._round_at = now
+        catalogue = self._recommender.model.catalogue
+        due = catalogue.version != self._catalogue_version or now >= min(
+            self._next_expiry, self._sweep_at + SWEEP_EVERY
+        )
+        if due and not len(self._sweep):
+            self._catalogue_version, self._sweep_at, self._next_expiry = (
+                catalogue.version,
+                now,
+                catalogue.next_expiry(now),
+            )
+            self._sweep = np.arange(self._items.rows.tally["slots"][0])
+
+    def _publish(self, slots: Array, now: float, out: Output) -> None:
+        headers = self._items.rows.headers
+        if len(self._digests) < len(headers):
+            self._digests = np.append(self._digests, np.zeros(len(headers) - len(self._digests), "u4"))
+        slots = slots[slots_of(self._recommender.model.items.rows, headers["key"][slots]) >= 0]
+        keys = headers["key"][slots]
+        lists = self._recommender.related(keys, now)
+        digests = np.array([xxh32_intdigest(items) for items in lists], "u4")
+        changed = np.flatnonzero(digests != self._digests[slots])
+        self._digests[slots] = digests
+        for n, name in zip(changed.tolist(), self._items.names_of(keys[changed]), strict=True):
+            if name:
+                out.related.append((name.encode(), related_json(name, lists[n])))

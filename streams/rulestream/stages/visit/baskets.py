@@ -1,0 +1,52 @@
+"""This partition's share of the window of closed sessions that rule families are mined from."""
+
+import struct
+
+from xxhash import xxh3_64_intdigest
+
+from rulestream.formats import VERSION, hashed_id, stored_key
+from rulestream.mining.rules.observations import PACK_CLICK
+from rulestream.model.records import BASKET
+from rulestream.stages.stage import Output
+from rulestream.stages.table import Table
+from rulestream.stages.visit.sessions import Session
+
+LONGEST = 32
+
+
+class Baskets:
+    def __init__(self, cap: int) -> None:
+        self.table = Table(b"b", cap)  # a row is its model record's key, then the items
+        self._serials: dict[int, list[int]] = {}  # by visitor
+
+    def resume(self) -> None:
+        for serial in self.table:
+            self._serials.setdefault(hashed_id(self.table.get(serial) or b""), []).append(serial)
+
+    def add(self, visitor: int, session: Session, out: Output) -> None:
+        """A session that is closed again, after late clicks, replaces its earlier self."""
+        taught = [item for item, _, _, taught in PACK_CLICK.iter_unpack(session.clicks) if taught]
+        items = list(dict.fromkeys(taught))[-LONGEST:]
+        if len(items) < 2:
+            return
+        serial = xxh3_64_intdigest(struct.pack("<QQ", visitor, session.number))
+        key, value = (
+            stored_key(BASKET, visitor) + serial.to_bytes(8, "little"),
+            struct.pack(f"<{len(items)}Q", *items),
+        )
+        out.model.append((key, VERSION + value))
+        if serial not in self.table:
+            self._serials.setdefault(visitor, []).append(serial)
+        if evicted := self.table.put(serial, key + value):
+            self._serials[owner := hashed_id(evicted[1])].remove(evicted[0])
+            if not self._serials[owner]:
+                del self._serials[owner]
+            out.model.append((evicted[1][:17], None))
+
+    def forget(self, visitor: int, out: Output) -> None:
+        for serial in self._serials.pop(visitor, ()):
+            out.model.append(((self.table.pop(serial) or b"")[:17], None))
+
+    def model_value(self, key: bytes) -> bytes | None:
+        row = self.table.get(int.from_bytes(key[9:], "little"))
+        return row and VERSION + row[17:]

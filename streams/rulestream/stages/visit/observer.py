@@ -1,0 +1,83 @@
+"""Visit's outbox to Count."""
+
+import numpy as np
+
+from rulestream.arrays.compiled import Array
+from rulestream.formats import key_of, pack
+from rulestream.mining.rules.observations import (
+    BASKET_WINDOW,
+    CHANGE,
+    CLICK,
+    OBSERVATION,
+    PACK_CHANGE,
+    RATED,
+    RATING_WINDOW,
+    WINDOW,
+    observe,
+)
+from rulestream.stages.messages import Observed
+from rulestream.stages.stage import Output
+from rulestream.stages.table import Counters
+
+RECORD_OBSERVATIONS, RECORD_NAMES = 8192, 500_000  # bytes of names; together they fit a record
+CLICK_BYTES = CLICK.itemsize
+HELD = 100_000  # observations that may wait for the next tick
+
+
+class Observer:
+    def __init__(self, source: str, partitions: int, counters: Counters) -> None:
+        self._source, self._counters = source, counters
+        self._totals = [key_of(f"sent to count {partition}") for partition in range(partitions)]
+        self._clear()
+
+    def _clear(self) -> None:
+        self._changes, self._clicks, self._ratings = bytearray(), bytearray(), bytearray()
+        self._names: dict[int, str] = {}
+        self._room = 0
+        self.full = False
+
+    def clicked(self, earlier: bytes, new: bytes, names: dict[int, str], now: float) -> None:
+        """Report a session's new clicks."""
+        start, count = len(self._clicks) // CLICK_BYTES, len(new) // CLICK_BYTES
+        at = start + len(earlier) // CLICK_BYTES
+        self._clicks += earlier + new
+        self._changes += PACK_CHANGE.pack(start, at, at + count, int(now) if now > 1 else 1, 0, 0, 0)
+        self._names |= names
+        self._room += count * (1 + 2 * (BASKET_WINDOW if count > 1 else WINDOW))
+        self.full = self._room > HELD or at > HELD
+
+    def rated(self, ratings: bytearray, at: int, name: str, change: tuple[int, int], now: float) -> None:
+        """Report what the rating at `at` has added to its user's likes and dislikes."""
+        first, start = max(0, at - RATING_WINDOW), len(self._ratings) // RATED.itemsize
+        self._ratings += ratings[first * RATED.itemsize : (at + RATING_WINDOW + 1) * RATED.itemsize]
+        end = len(self._ratings) // RATED.itemsize
+        self._changes += PACK_CHANGE.pack(start, start + at - first, end, max(int(now), 1), 1, *change)
+        self._names[key_of(name)] = name
+        self._room += 1 + 2 * (end - start)
+        self.full = self._room > HELD
+
+    def flush(self, out: Output) -> None:
+        if not self._changes:
+            return
+        observed = np.empty(self._room + 1, OBSERVATION)
+        sources = np.frombuffer(self._clicks, CLICK), np.frombuffer(self._ratings, RATED)
+        observed = observed[: observe(np.frombuffer(self._changes, CHANGE), *sources, observed)]
+        owners = (observed["item"] % np.uint64(len(self._totals))).astype("u2")
+        observed = observed.take(np.argsort(owners, kind="stable"))
+        ends = np.bincount(owners).cumsum().tolist()
+        for partition, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
+            if start < end:
+                self._send(partition, observed[start:end], out)
+        self._clear()
+
+    def _send(self, partition: int, observed: Array, out: Output) -> None:
+        too_long = len(observed) > RECORD_OBSERVATIONS
+        own = () if too_long else dict.fromkeys(observed["item"][observed["head"] == 0].tolist())
+        names = [self._names[key] for key in own]
+        if too_long or 4 * sum(map(len, names)) > RECORD_NAMES:
+            self._send(partition, observed[: len(observed) // 2], out)
+            self._send(partition, observed[len(observed) // 2 :], out)
+            return
+        first = self._counters.read(self._totals[partition])
+        self._counters.write(self._totals[partition], first + len(observed))
+        out.count.append((partition, pack(Observed(self._source, first, observed.view("u1").data, names))))

@@ -1,0 +1,54 @@
+"""The table of visitors, and the timer that finds the idle ones."""
+
+from collections import OrderedDict
+
+import msgspec
+
+from rulestream.stages.messages import Idle
+from rulestream.stages.table import Table
+from rulestream.stages.visit.sessions import Visitor
+
+IDLE_AT_ONCE = 1000
+RESTING, WATCHED = b"\x00", b"\x01"  # a row's first byte, so that the timer resumes without decoding any
+
+_encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Visitor).decode
+
+
+class Visitors:
+    def __init__(self, cap: int) -> None:
+        self.table = Table(b"v", cap)
+        self._watched: OrderedDict[int, float] = OrderedDict()  # those with an unfinished session
+
+    def load(self, key: int, user: str | None = None) -> Visitor:
+        row = self.table.get(key)
+        return _decode(row[1:]) if row else Visitor(user, [])
+
+    def save(self, key: int, visitor: Visitor, arrival: float) -> None:
+        self._watched.pop(key, None)
+        state = RESTING
+        for session in visitor.sessions:
+            if session.unfinished:
+                self._watched[key], state = arrival, WATCHED
+        if evicted := self.table.put(key, state + _encode(visitor), arrival):
+            self._watched.pop(evicted[0], None)
+
+    def forget(self, key: int) -> None:
+        self.table.pop(key)
+        self._watched.pop(key, None)
+
+    def idle(self, before: float) -> list[Idle]:
+        """Return the watched visitors who have done nothing since then, once each."""
+        found: list[Idle] = []
+        while self._watched and len(found) < IDLE_AT_ONCE and next(iter(self._watched.values())) < before:
+            found.append(Idle(0, *self._watched.popitem(last=False)))
+        return found
+
+    def _is_watched(self, key: int) -> bool:
+        return (self.table.get(key) or b"").startswith(WATCHED)
+
+    def still_idle(self, idle: Idle) -> bool:
+        return self._is_watched(idle.visitor) and self.table.written_at(idle.visitor) == idle.since
+
+    def resume(self) -> None:
+        for key in filter(self._is_watched, self.table):
+            self._watched[key] = self.table.written_at(key) or 0.0

@@ -1,0 +1,38 @@
+import subprocess
+import sys
+
+import pytest
+
+HELPER = """
+from rulestream.arrays.compiled import inline
+STEP = {step}
+@inline
+def more(number):
+    return number + STEP
+"""
+KERNEL = """
+from rulestream.arrays.compiled import tight
+{imports}
+@tight
+def run(number):
+    return {call}
+"""
+RUN = "from shop.kernel import run; print(run(10), sum(run.stats.cache_hits.values()))"
+
+
+@pytest.mark.parametrize(
+    ("imports", "call"),
+    [("from shop import helper", "helper.more(number)"), ("from shop.helper import STEP", "number + STEP")],
+)
+def test_an_edit_to_another_module_is_seen_by_a_cached_kernel(tmp_path, monkeypatch, imports, call):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "shop/kernel.py").write_text(KERNEL.format(imports=imports, call=call))
+
+    def result_and_cache_hits(step):
+        (tmp_path / "shop/helper.py").write_text(HELPER.format(step=step))
+        return subprocess.check_output([sys.executable, "-Bc", RUN], cwd=tmp_path, text=True).split()
+
+    assert result_and_cache_hits(1) == ["11", "0"]
+    assert result_and_cache_hits(1) == ["11", "1"]
+    assert result_and_cache_hits(2) == ["12", "0"]
