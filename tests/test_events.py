@@ -65,6 +65,9 @@ def test_ids_are_text(given, text):
         ({"user": "u", "item": "a"}, "missing_field", "`type`"),
         ({"type": "click", "item": "a", "user": ""}, "missing_field", "`user` or `session`"),
         ({"type": "click", "user": "u", "items": []}, "missing_field", "`item` or `items`"),
+        (CLICK | {"user": "Guest"}, "missing_field", "'Guest' counts as absent, by --placeholder-ids"),
+        (CLICK | {"item": "(not set)"}, "missing_field", "--placeholder-ids"),
+        (CLICK | {"action": "buy", "value": "lots"}, "bad_value", "`value`"),
         (RATING, "missing_field", "`rating`"),
         (RATING | {"rating": "NaN"}, "bad_value", "`rating`"),
         (RATING | {"rating": 9}, "bad_value", "--max-rating"),
@@ -76,6 +79,35 @@ def test_a_bad_event_is_refused_with_its_cause(event, cause, names):
         decode(event)
     assert refusal.value.cause == cause
     assert names in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "time", ["0001-01-01T00:00:00Z", -62135596800, -62135596800_000, -6795364578871345152]
+)
+def test_gos_zero_time_is_no_time(time):
+    assert decode(CLICK | {"time": time}).time is None
+    assert decode({"type": "item", "item": "a", "expires": time}) == decode({"type": "item", "item": "a"})
+
+
+@pytest.mark.parametrize("user", [0, "-1", "Undefined", "NULL", "[object Object]", "anonymous"])
+def test_a_placeholder_user_is_absent(user):
+    assert decode(CLICK | {"user": user, "session": "s"}).user is None
+    assert decode(CLICK | {"user": user}, placeholder_ids=()).user == str(user)
+
+
+def test_only_users_lose_the_ids_0_and_guest():
+    event = decode({"type": "click", "session": 0, "items": ["guest", "(Not Set)", 0]})
+    assert (event.session, event.items) == ("0", ["guest", "0"])
+
+
+def test_an_order_is_a_purchase_and_a_guests_order_is_their_session():
+    event = decode({"type": "click", "item": "a", "order": 77, "value": "9.50"})
+    assert (event.action, event.session, event.order, event.value) == ("purchase", "77", "77", 9.5)
+    assert decode(CLICK | {"order": 77}).session is None
+
+
+def test_a_sites_own_use_of_a_common_name_is_ignored():
+    assert decode(CLICK | {"order": {"by": "price"}, "list": ["x"], "value": "gold"}) == decode(CLICK)
 
 
 def test_a_wide_event_is_not_mistaken_for_a_deep_one():

@@ -8,7 +8,11 @@ T = TypeVar("T")
 SOURCES = ("sequence", "second_hop", "likes", "asarm", "families", "classifier", "neighbours", "links")
 CLASSIFIERS = ("cba", "cmar", "cpar", "mcar")
 MAX_TOP = 200
-ACTIONS = {"view": 1.0, "cart": 2.0, "purchase": 3.0}
+PLACEHOLDER_IDS = (
+    *("undefined", "null", "none", "nan", "(not set)", "[object Object]"),
+    "00000000-0000-0000-0000-000000000000",
+    *("user:0", "user:-1", "user:guest", "user:anonymous"),
+)
 
 
 def setting(default: T, help: str, **limits: Any) -> T:
@@ -51,6 +55,9 @@ class Settings(Checked):
     because: bool = setting(True, "Give each entry its reason.")
     catalogue_only: bool = setting(False, "Recommend only items announced by an item event.")
     field: dict[str, str] = setting({}, "NAME=PATH: read an event's field from your own field or column.")
+    placeholder_ids: tuple[str, ...] = setting(
+        PLACEHOLDER_IDS, "Ids that count as absent, in any letter case. `user:ID` holds for users only."
+    )
     max_rating: float = setting(5.0, "The top of the rating scale.", least=0.001, most=1e6)
     like: float | None = setting(None, "A rating from here up is a like. Default: 80% of --max-rating.")
     action_weight: dict[str, float] = setting(
@@ -88,7 +95,3 @@ class Settings(Checked):
     @property
     def like_from(self) -> float:
         return self.max_rating * 4 / 5 if self.like is None else self.like
-
-    @property
-    def weights(self) -> dict[str, float]:
-        return ACTIONS | {action.lower(): weight for action, weight in self.action_weight.items()}

@@ -128,8 +128,8 @@ def test_an_invoice_is_one_basket_and_returns_are_left_out(read):
     rows = "InvoiceNo,StockCode,Quantity,CustomerID\n1,a,1 200,u\n1,x,0,u\n1,b,1,u\nC2,a,(1),u\n3,c,2,NULL\n"
     bought = {"type": "click", "action": "purchase", "time": START}
     assert read(rows) == [
-        bought | {"user": "u", "session": "1", "items": ["a", "b"]},
-        bought | {"session": "3", "items": ["c"]},
+        bought | {"user": "u", "order": "1", "items": ["a", "b"]},
+        bought | {"session": "3", "order": "3", "items": ["c"]},
     ]
 
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
-from rulestream.events import NEEDS, Event
+from rulestream.events import FIELDS, NEEDS
+from rulestream.events.actions import SPELLINGS, plain
 from rulestream.settings import SettingError
 from rulestream_service.files.opening import BadRowError
 from rulestream_service.files.settings import FileSettings
@@ -16,20 +16,14 @@ def _ids(*nouns: str) -> list[str]:
     return [noun + end for end in ("id", "", "no", "number", "code") for noun in nouns]
 
 
-@lru_cache(4096)
-def plain(name: str) -> str:
-    """`User-ID`, `user_id` and `userId` are one name."""
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
 _USERS = _ids("user", "customer", "visitor", "member", "client", "reviewer", "reader")
 _ITEMS = _ids("item", "product", "article", "movie", "book", "track", "song", "video", "content")
 _PAGES = ["pageid", "pagepath", "page", "path", "url"]
 _MOMENTS = ["time", "timestamp", "ts", "datetime", "eventtime", "eventtimestamp", "unixtime"]
 _DAYS = ["invoicedate", "orderdate", "transactiondate", "purchasedate", "createdat", "date", "eventdate"]
 
-# The usual names of each field, the likeliest first. `order` and `quantity` exist only in files.
-USUAL: dict[str, list[str]] = {name: [plain(name)] for name in Event.__struct_fields__} | {
+# The usual names of each field, the likeliest first. `quantity` exists only in files.
+USUAL: dict[str, list[str]] = {name: [plain(name)] for name in FIELDS} | {
     # Google Analytics has a `user_id` only after a login, but a pseudo id in every row.
     "user": ["user", "userpseudoid", *_USERS, "uid", "username", "distinctid"],
     "session": ["session", "sessionid", "usersession", "visitid", "anonymousid"],
@@ -39,14 +33,14 @@ USUAL: dict[str, list[str]] = {name: [plain(name)] for name in Event.__struct_fi
     "rating": ["rating", "ratings", "bookrating", "starrating", "stars", "overall", "score"],
     "action": ["action", "event", "eventtype", "eventname", "behavior", "behaviortype"],
     "available": ["available", "instock"],
-    "order": [name for name in _ids("order", "invoice", "basket", "transaction") if name != "order"],
+    "order": _ids("order", "invoice", "basket", "transaction"),
     "quantity": ["quantity", "qty"],
 }
 FACTS = {"item": "item", "profile": "user"}  # the types that describe something, and what names it
 
 # Where rows do not state their type, only these are read. A catalogue's `rating` is a mere attribute.
 _HISTORY = {"user", "session", "item", "items", "id", "time", "action", "order", "quantity"}
-_HISTORY |= {"learn", "respond"}
+_HISTORY |= {"learn", "respond", "value", "list"}
 _FIELDS_OF = {
     "click": _HISTORY,
     "rating": _HISTORY | {"rating"},
@@ -54,11 +48,6 @@ _FIELDS_OF = {
     "profile": {"user", "time", "attributes"},
 }
 
-ACTIONS = (
-    dict.fromkeys(("view", "pageview", "viewitem", "productviewed", "pv"), "view")
-    | dict.fromkeys(("cart", "addtocart", "productadded"), "cart")
-    | dict.fromkeys(("purchase", "buy", "order", "transaction", "ordercompleted"), "purchase")
-)
 TYPES = {plain(kind): kind for kind in NEEDS}
 
 
@@ -90,7 +79,7 @@ class Columns:
     def __init__(self, paths: dict[str, str], settings: FileSettings, alone: bool) -> None:
         for flag, known, given in (
             ("--field", USUAL, paths),
-            ("--set", Event.__struct_fields__, settings.set),
+            ("--set", FIELDS, settings.set),
         ):
             if unknown := set(given).difference(known):
                 raise SettingError(f"{flag} takes {', '.join(known)}, not {min(unknown)!r}")
@@ -111,7 +100,7 @@ class Columns:
         fields = self._find(names)
         if "type" in fields and sample:
             said = {plain(str(row[fields["type"]])) for row in sample}
-            if said.isdisjoint(TYPES | ACTIONS) and "type" not in self.paths:
+            if said.isdisjoint(TYPES | SPELLINGS) and "type" not in self.paths:
                 del fields["type"]  # the kind of product, say
         layout = Layout(fields, self._type(fields))
         if "type" not in fields:

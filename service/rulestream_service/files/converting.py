@@ -8,9 +8,10 @@ from typing import Any
 import msgspec
 
 from rulestream.events import MAX_BASKET
+from rulestream.events.actions import IMPRESSION, PURCHASE, REMOVE, SPELLINGS, action_of, plain
 from rulestream.settings import SettingError
 from rulestream_service.files.cells import MISSING, Numbers, in_stock, readings, truth, whole
-from rulestream_service.files.columns import ACTIONS, FACTS, TYPES, Layout, inner, plain
+from rulestream_service.files.columns import FACTS, TYPES, Layout, inner
 from rulestream_service.files.opening import BadRowError
 from rulestream_service.files.settings import FileSettings
 from rulestream_service.files.times import AmbiguousError, Times
@@ -19,9 +20,7 @@ Draft = dict[str, Any]
 Ready = tuple[str, float | None, bytes]  # the type, time and JSON of an event that needed no converting
 Convert = Callable[[Any], Any]
 
-NO_INTEREST = dict.fromkeys(
-    ("removefromcart", "productremoved", "refund", "return", "cancel"), "that take something back"
-) | dict.fromkeys(("viewitemlist", "productlistviewed", "viewpromotion", "impression"), "impressions")
+NO_INTEREST = {REMOVE: "that take something back", IMPRESSION: "impressions"}  # they would change nothing
 NO_ITEM = "about no item"
 ENVELOPES = frozenset(("track", "page", "screen", "identify", "group", "alias"))  # Segment's types
 
@@ -75,7 +74,8 @@ class Converter:
             if (value := cells[n]) is not None and value not in missing and value == value
         }
         kind = event["type"] = layout.type if self._simple else self._type(event)
-        if not event.pop("quantity", True) and kind == "click":
+        none = not event.pop("quantity", True)
+        if none and kind == "click" and not action_of(str(event.get("action", ""))).takes_back:
             raise UnwantedError("with a quantity of zero or less")
         if self._constants:
             event |= self._constants
@@ -96,7 +96,7 @@ class Converter:
         itemless = self._needs_item and "item" not in event and not event.get("items")
         if said is not None and not kind:
             word = plain(str(said))
-            if word in ACTIONS or word in NO_INTEREST:
+            if word in SPELLINGS:
                 action = action or said
             elif word in ENVELOPES and itemless:
                 raise UnwantedError(NO_ITEM)
@@ -104,14 +104,15 @@ class Converter:
                 raise BadRowError(f"`type` is {said!r:.60}, which is none of {', '.join(TYPES.values())}")
         if type(action) is str:
             word = plain(action)
-            if word in NO_INTEREST:
-                raise UnwantedError(NO_INTEREST[word])
+            known = SPELLINGS.get(word)
+            if known in NO_INTEREST:
+                raise UnwantedError(NO_INTEREST[known])
             if word in TYPES and not kind:
                 del event["action"]
                 return TYPES[word]
-            if itemless and not kind and (word not in ACTIONS or word == "pageview"):
+            if itemless and not kind and (not known or word == "pageview"):
                 raise UnwantedError(NO_ITEM)
-            event["action"] = ACTIONS.get(word, action)
+            event["action"] = known.name if known else action
             if self._layout.type == "rating" and "rating" not in event:
                 return kind or "click"
         return kind or self._layout.type
@@ -129,7 +130,7 @@ class Converter:
                 return times()
             case "quantity":
                 return _is_positive
-            case "rating" | "top" | "timeout_ms":
+            case "rating" | "top" | "timeout_ms" | "value":
                 return self._number
             case "respond" | "learn" | "include_seen" | "predict":
                 return truth
@@ -189,13 +190,9 @@ def baskets(events: Iterable[tuple[int, Draft | Ready]]) -> Iterator[tuple[int, 
     first, key = 0, None
     for line, event in events:
         this = None
-        if isinstance(event, dict) and "order" in event:
-            order = event.pop("order")
-            if event["type"] == "click":
-                event.setdefault("session", order)
-                event.setdefault("action", "purchase")
-                if "item" in event:
-                    this = (order, event.get("user"), event.get("time"), event["action"])
+        if isinstance(event, dict) and event["type"] == "click" and "order" in event and "item" in event:
+            action = event.setdefault("action", PURCHASE.name)
+            this = (event["order"], event.get("user"), event.get("time"), action)
         if key and (this != key or len(basket["items"]) == MAX_BASKET):
             yield first, basket
             key = None
@@ -203,6 +200,8 @@ def baskets(events: Iterable[tuple[int, Draft | Ready]]) -> Iterator[tuple[int, 
             yield line, event
         elif key:
             basket["items"].append(event["item"])
+            if all(type(one.get("value")) in (int, float) for one in (basket, event)):
+                basket["value"] += event["value"]
         else:
             event["items"] = [event.pop("item")]
             first, key, basket = line, this, event

@@ -14,7 +14,7 @@ import msgspec
 from rich.console import Console
 from rich.progress import Progress
 
-from rulestream.events import LATEST_TIME
+from rulestream.events import EARLIEST_TIME, LATEST_TIME
 from rulestream.settings import Settings
 from rulestream.stages.stage import Incoming
 from rulestream_service.files.columns import FACTS, Columns
@@ -99,7 +99,7 @@ class History:
                     continue
             else:
                 kind, time, value = event
-            if time is not None and time < LATEST_TIME:
+            if time is not None and EARLIEST_TIME < time < LATEST_TIME:
                 now, timed = time, 1
                 if now > self._latest:
                     self._latest = now

@@ -32,6 +32,14 @@ def counts_once(event: Event) -> bool:
     return event.type != "request" and not (event.type in FACTS and event.time is None)
 
 
+def _receipted(event: Event) -> bytes:
+    """Return an event in the form that stored receipts hash, which has an order as its session."""
+    if event.order or event.list or event.value is not None:
+        session = event.session or event.order
+        event = msgspec.structs.replace(event, session=session, order=None, value=None, list=None)
+    return msgspec.json.encode(event)
+
+
 class Ledger:
     """Each array has an entry for every row of the history. A row that may be sent again has the hash 0."""
 
@@ -48,7 +56,7 @@ class Ledger:
             if event and counts_once(event):
                 if row.file in latest and latest[row.file][0] == row.timestamp:
                     _, digest, moment = latest[row.file]
-                digest = xxh3_64_intdigest(row.origin or msgspec.json.encode(event), digest)
+                digest = xxh3_64_intdigest(row.origin or _receipted(event), digest)
                 latest[row.file] = row.timestamp, digest, moment
             hashes.append(digest)
             moments.append(moment)

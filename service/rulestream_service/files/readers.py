@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from rulestream.events import Event, EventType, at_path, parse_time
+from rulestream.events import FIELDS, EventType, at_path, parse_time
 from rulestream_service.files.columns import FACTS, Columns, Layout
 from rulestream_service.files.converting import Converter, Draft, Ready, UnwantedError, baskets
 from rulestream_service.files.opening import BadRowError, FileError, Source
@@ -35,7 +35,7 @@ _native: Callable[[bytes], Any] = msgspec.json.Decoder(
         [
             ("type", EventType),
             ("time", str | float | None, None),
-            *((name, Any, None) for name in Event.__struct_fields__ if name not in ("type", "time")),
+            *((name, Any, None) for name in FIELDS if name not in ("type", "time")),
         ],
         forbid_unknown_fields=True,
         gc=False,
@@ -177,7 +177,7 @@ class Reader:
                     with suppress(BadRowError):
                         yield parse(value).get(name)
 
-            ours = "unix" if name in Event.__struct_fields__ else None  # as on a topic
+            ours = "unix" if name in FIELDS else None  # as on a topic
             return Times(replace(self._settings, date_format=self._settings.date_format or ours), column)
 
         @lru_cache(1024)

@@ -34,7 +34,8 @@ class Client:
         # aiokafka logs every retry, and at its own pace it would flood the site's log in an outage.
         self._connection = self.kafka.connection() | {"retry_backoff_ms": 1000}
         self._buffer_bytes, self._on_drop = int(buffer_mb * 2**20), on_drop
-        self._check = EventDecoder(Settings(max_rating=1e6)).decode  # only the workers know the scale
+        # Only the workers know the scale, and which ids are placeholders.
+        self._check = EventDecoder(Settings(max_rating=1e6, placeholder_ids=())).decode
         # By process id. A child leaves its parent's untouched: those events and sockets are not its own.
         self._senders: dict[int, Sender] = {}
 

@@ -26,6 +26,7 @@ COUNTERS = {
     "http_requests": ("outcome", ("own", "forwarded", "degraded"), "Lists asked for over HTTP."),
     "duplicates": ("stage", (), "Repeats that were not counted again."),
     "forgotten": ("", ("",), "Events dropped because they predate their visitor's forget."),
+    "unknown_actions": ("", ("",), "Clicks whose action is unknown, and so weighs as a view."),
     "expired": ("topic", (), "Records that retention deleted before they were read."),
     "budget_misses": ("source", (), "Times that mining stopped at its budget."),
     "rows": ("state", ("changed", "mined"), "Articles' rows that changed, and that were re-mined."),

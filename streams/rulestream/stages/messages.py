@@ -36,7 +36,13 @@ class Routed(Message, tag=1):
 
     def fingerprint(self) -> bytes:
         """Return what tells this event when it is sent again. One with no id has none."""
-        return b"" if self.event.id is None else xxh3_64_digest(_encode(self.event))
+        event = self.event
+        if event.id is None:
+            return b""
+        if event.order or event.list or event.value is not None:
+            # Stored fingerprints were made without these, so they stay out of it.
+            event = msgspec.structs.replace(event, order=None, value=None, list=None)
+        return xxh3_64_digest(_encode(event))
 
     def supersedes(self, time: float) -> bool:
         """The later time wins, except that a live event beats one from a clock that runs ahead."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from rulestream.events import MAX_BYTES, BadEventError, Event, EventDecoder, EventType
+from rulestream.events import MAX_BYTES, TYPES, BadEventError, Event, EventDecoder, EventType
 from rulestream.formats import key_of, pack, visitor_key
 from rulestream.settings import Settings
 from rulestream.stages.messages import AnyMessage, Packet, Routed
@@ -102,8 +102,8 @@ class Route:
         packers: dict[int, _Packer] = {}
         for one in accepted:
             routed = one.routed
-            if routed.event.type == "item":
-                partition = key_of(routed.event.item or "") % self._partitions
+            if field := TYPES[routed.event.type or ""].key:
+                partition = key_of(getattr(routed.event, field)) % self._partitions
                 lane, records = ~partition, out.count
             else:
                 lane = partition = (routed.visitor or routed.position // 2) % self._partitions

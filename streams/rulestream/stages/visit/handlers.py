@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from rulestream.events import Event
+from rulestream.events import TYPES, Event
+from rulestream.events.actions import OTHER, Actions
 from rulestream.formats import key_of
 from rulestream.mining.rules.observations import CLICK, PACK_CLICK
 from rulestream.ranking.batch import Context
@@ -39,7 +40,8 @@ class Handlers:
         self._recommender, self._observer, self._replies = recommender, observer, replies
         self._visitors, self._ratings, self._baskets, self._forgotten = state
         settings = self._settings = recommender.settings
-        self._weights, self._gap, self._longest = settings.weights, settings.session_gap, settings.max_session
+        self._gap, self._longest = settings.session_gap, settings.max_session
+        self._actions = Actions(settings.action_weight)
         self._by_type = {
             "click": self._on_click,
             "rating": self._on_rating,
@@ -78,14 +80,19 @@ class Handlers:
         return Context(key, routed.now, visitor.history(session), session.clicks, self._ratings.ratings(key))
 
     def _answer(self, routed: Routed, context: Context, chosen: int = 0) -> None:
-        if routed.event.respond is not False and routed.event.type != "profile":
+        if routed.event.respond is not False and TYPES[routed.event.type or ""].answered:
             self._replies.answer(routed, self.seq, context, chosen)
 
     def _on_click(self, routed: Routed, visitor: Visitor, out: Output) -> None:
-        event, session = routed.event, self._session_for(routed, visitor, out)
+        event = routed.event
+        action = self._actions.of(event.action) if event.action else self._actions.default
+        if action is OTHER:
+            out.tally["unknown_actions", ""] += 1
+        if not action.seen or not (event.item or event.items):
+            return self._answer(routed, self.context(routed, visitor))
+        session = self._session_for(routed, visitor, out)
         context = self._context_in(session, routed, visitor)
-        action = event.action.lower() if event.action else "view"
-        weight = self._weights.get(action, 1.0)
+        weight = action.weight
         room = self._longest - session.length if weight and event.learn is not False else 0
         if event.items:
             names = dict(sorted((key_of(name), name) for name in event.items))
@@ -105,7 +112,7 @@ class Handlers:
         session.length += len(names)
         session.unfinished, session.responds = True, event.respond is not False
         visitor.extend(session, routed.time)
-        if action == "purchase" and event.user:
+        if action.bought and event.user:
             like = Rating(self._settings.max_rating, False, event.learn is not False)
             context.ratings = self._ratings.rate(routed, names, like, out)
         self._answer(routed, context, item)
