@@ -7,6 +7,9 @@ from rulestream.settings import Settings
 from rulestream.stages.count.lines import count_lines
 
 START = 1_700_000_000
+# Most tests have a handful of visitors, numbered from 0. Those of the safe defaults pass **DEFAULTS.
+FEW_VISITORS = {"min_visitors": 1, "placeholder_ids": ()}
+DEFAULTS = {name: getattr(Settings(), name) for name in FEW_VISITORS}
 
 
 def items(answer):
@@ -23,7 +26,7 @@ class Site:
     """Events arrive one at a time, a second apart, and each method returns the event's answer."""
 
     def __init__(self, partitions=3, **settings):
-        self.runtime = LocalRuntime(Settings(**settings), partitions)
+        self.runtime = LocalRuntime(Settings(**FEW_VISITORS | settings), partitions)
         self.now, self.answers, self._visitors = START, [], 0
 
     def feed(self, *events):

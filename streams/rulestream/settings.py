@@ -53,6 +53,9 @@ class Settings(Checked):
     top: int = setting(10, "Entries in a list.", least=1, most=MAX_TOP)
     include_seen: bool = setting(False, "Let lists hold what the visitor has just clicked or ever rated.")
     because: bool = setting(True, "Give each entry its reason.")
+    min_visitors: int = setting(
+        5, "Visitors who must meet an unannounced item before others are shown it.", least=1, most=100
+    )
     catalogue_only: bool = setting(False, "Recommend only items announced by an item event.")
     field: dict[str, str] = setting({}, "NAME=PATH: read an event's field from your own field or column.")
     placeholder_ids: tuple[str, ...] = setting(

@@ -101,7 +101,7 @@ def test_at_the_caps_the_counts_are_those_of_counts_own_log(seed):
 
 
 def test_a_rarely_changed_row_is_not_starved_by_busy_ones():
-    events = [{"type": "click", "user": n, "item": "steady"} for n in range(200)]
+    events = [{"type": "click", "user": f"u{n}", "item": "steady"} for n in range(200)]
     events += [{"type": "click", "user": n, "item": f"busy {n % 20}"} for n in range(200, 3000)]
     events.insert(400, {"type": "click", "user": "last", "item": "steady"})
     cluster = Cluster(Settings(sources=(), budget_ms=0.05), 1, events, random.Random(0))
@@ -126,7 +126,7 @@ def test_the_owner_can_write_again_what_a_former_owner_wrote_over():
 
 def test_no_record_outgrows_the_brokers_limit():
     baskets = [[f"{user} {n} " + "🙂" * 40 for n in range(450)] for user in range(12)]
-    events = [{"type": "click", "user": user, "items": basket} for user, basket in enumerate(baskets)]
+    events = [{"type": "click", "user": f"u{n}", "items": basket} for n, basket in enumerate(baskets)]
     events += [{"type": "profile", "user": 0, "attributes": {f"a{n}": "x" * 200_000}} for n in range(8)]
     cluster = Cluster(Settings(sources=()), 1, events, random.Random(0))
     cluster.finish()

@@ -43,9 +43,11 @@ IMPRESSION = Action(
     "impression", 5, 0.0, "impression impressions viewitemlist productlistviewed viewpromotion", seen=False
 )
 DISLIKE = Action("dislike", 6, 0.0, "dislike")
-OTHER = Action("other", 7, 1.0, "")  # whatever no row spells
+WISHLIST = Action("wishlist", 7, 1.0, "wishlist addtowishlist productaddedtowishlist")
+LIKE = Action("like", 8, 1.0, "like")
+OTHER = Action("other", 255, 1.0, "")  # whatever no row spells
 
-ACTIONS = (VIEW, CART, PURCHASE, REFUND, REMOVE, IMPRESSION, DISLIKE)
+ACTIONS = (VIEW, CART, PURCHASE, REFUND, REMOVE, IMPRESSION, DISLIKE, WISHLIST, LIKE)
 SPELLINGS = {spelling: action for action in ACTIONS for spelling in action.spellings.split()}
 
 

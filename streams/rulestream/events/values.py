@@ -1,6 +1,7 @@
 """Reading the loose forms in which ids, times and numbers arrive."""
 
 import math
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -15,6 +16,9 @@ else:
     Id = str | int | float
     Number = str | int | float
 
+# Go prints a time as `2027-01-02 09:00:00 +0000 UTC`, and may add its monotonic clock as `m=+1.5`.
+_GO_ZONE = re.compile(r" ([-+]\d{4}) [-+\w]+( m=\S+)?$")
+
 
 def parse_time(value: str | float, name: str = "time") -> float:
     """Return Unix seconds for ISO 8601 text or for Unix seconds, milli-, micro- or nanoseconds."""
@@ -22,7 +26,7 @@ def parse_time(value: str | float, name: str = "time") -> float:
         try:
             seconds = float(value)
         except ValueError:
-            moment = datetime.fromisoformat(str(value).strip())
+            moment = datetime.fromisoformat(_GO_ZONE.sub(r"\1", str(value).strip(' \t\r\n"')))
             return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
         if not abs(seconds) < 1e21:
             raise ValueError
