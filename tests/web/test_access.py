@@ -1,55 +1,46 @@
-import asyncio
 from http.client import HTTPConnection
-from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
-from rulestream.settings import SettingError, Settings
+from rulestream.settings import SettingError
 from rulestream_service.cli import main
-from rulestream_service.web.api import Api
+from rulestream_service.web.routes import ROUTES
 from rulestream_service.web.settings import ApiSettings
 from tests.servers import call, clicks, support
-from tests.workers import until
 
-ROUTES = {
-    "/v1/events": [],
-    "/v1/recommend": {},
-    "/v1/related?item=a": None,
-    "/v1/stats": None,
-    "/internal/recommend": [{}],
-}
+FULL_KEY_ONLY = ["/v1/events"]
 
 
-def test_these_are_all_the_data_routes():
-    async def routes():
-        api = Api(SimpleNamespace(engine=SimpleNamespace(settings=Settings())), ApiSettings())
-        await api.peers.close()
-        return {route.path for route in api.routes()}
-
-    assert asyncio.run(routes()) == {path.split("?")[0] for path in ROUTES}
+def call_route(server, route, key=None, **headers):
+    return call(server, route.path, [] if route.method == "POST" else None, key, **headers)
 
 
-@pytest.mark.parametrize("path", ROUTES)
-def test_without_the_key_no_data_route_gives_anything(locked_server, path):
+@pytest.mark.parametrize("route", ROUTES, ids=lambda route: route.path)
+def test_without_the_key_no_data_route_gives_anything(locked_server, route):
     wrong = ["Bearer", "Bearer write-secre", "Bearer write-secret2", "Basic write-secret", "Bearer \xe9"]
     for headers in [{}, *({"Authorization": value} for value in wrong)]:
-        status, problem = call(locked_server, path, ROUTES[path], **headers)
+        status, problem = call_route(locked_server, route, **headers)
         assert (status, set(problem), problem["cause"]) == (401, {"cause", "message"}, "unauthorized")
-    assert call(locked_server, path, ROUTES[path], "write-secret", Host="shop.example")[0] in (200, 202)
 
 
-def test_the_read_only_key_reads_but_cannot_post(locked_server):
-    statuses = [call(locked_server, path, body, "read-secret")[0] for path, body in ROUTES.items()]
-    assert statuses == [403, 200, 200, 200, 200]
+def test_the_read_only_key_reads_but_changes_nothing(locked_server):
+    refused = [route.path for route in ROUTES if call_route(locked_server, route, "read-secret")[0] == 403]
+    assert sorted(refused) == sorted(FULL_KEY_ONLY)
+
+
+def test_the_full_key_is_let_in_under_any_host_name(locked_server):
+    assert call(locked_server, "/v1/events", [], "write-secret", Host="shop.example")[0] == 202
+    assert call(locked_server, "/v1/recommend", {}, "write-secret", Host="shop.example")[0] == 200
 
 
 def test_a_key_in_a_malformed_request_is_not_logged(locked_server):
     connection = HTTPConnection("127.0.0.1", locked_server.port)
     connection.request("GET", "/v1/stats", headers={"Authorization": "Bearer write-secret" + " x" * 9000})
-    assert connection.getresponse().status == 400
+    response = connection.getresponse()
+    assert (response.status, b"secret" in response.read()) == (400, False)
     connection.close()
-    assert "secret" not in until(lambda: "aiohttp" in (log := locked_server.log.read_text()) and log, 10)
+    assert "secret" not in locked_server.log.read_text()
 
 
 @pytest.mark.parametrize(

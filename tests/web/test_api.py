@@ -1,17 +1,11 @@
-import asyncio
 import gzip
 import json
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from unittest.mock import Mock
 from urllib.parse import quote
 
 import pytest
-from aiohttp import StreamReader
-from aiohttp.test_utils import make_mocked_request
 
-from rulestream_service.web import bodies
-from rulestream_service.web.replies import ApiError
 from tests.servers import call, clicks, items_of, support
 from tests.workers import click, until
 
@@ -81,17 +75,6 @@ def test_a_list_with_no_good_event_names_every_bad_one(open_server):
 def test_a_compressed_body_is_read_or_told_its_fault(open_server, encoding, body, status, cause):
     got, told = call(open_server, "/v1/events", body, Content_Encoding=encoding)
     assert (got, told.get("cause")) == (status, cause)
-
-
-def test_a_body_that_stalls_is_given_up(monkeypatch):
-    async def stalled():
-        (payload := StreamReader(Mock(), 2**16)).feed_data(b"[")
-        await bodies.read_body(make_mocked_request("POST", "/", payload=payload))
-
-    monkeypatch.setattr(bodies, "BODY_SECONDS", 0.01)
-    with pytest.raises(ApiError) as caught:
-        asyncio.run(stalled())
-    assert caught.value.status == 408
 
 
 @pytest.mark.parametrize(

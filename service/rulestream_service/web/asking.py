@@ -2,34 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
-from typing import Protocol
 
 from rulestream.events import Event
-from rulestream.runtime.metrics import Metrics
-from rulestream.stages.engine import Engine
 from rulestream.stages.stage import Output
+from rulestream_service.web.node import Node
 from rulestream_service.web.peers import Peers
 
 TIMEOUT_MS = 30.0
-
-
-class Node(Protocol):
-    """What the API stands on: a worker, or the runtime of `serve`."""
-
-    engine: Engine
-    metrics: Metrics
-
-    @property
-    def healthy(self) -> bool: ...
-    @property
-    def ready(self) -> bool: ...
-    @property
-    def can_answer(self) -> bool: ...
-    def owner_url(self, partition: int) -> str | None: ...
-    async def publish(self, records: Iterable[tuple[bytes | None, bytes]]) -> None: ...
-    async def run(self) -> None: ...
-    def stop(self) -> None: ...
 
 
 class Asker:

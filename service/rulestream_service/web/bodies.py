@@ -1,16 +1,12 @@
-"""Reading a request's body within its limits, and splitting a list without judging its entries."""
+"""Decompressing a request's body within its limits, and splitting a list without judging its entries."""
 
-import asyncio
 import json
 import zlib
 
 import msgspec
-from aiohttp import web
 
 from rulestream.events import BadEventError
-from rulestream_service.web.replies import ApiError
-
-BODY_SECONDS = 60
+from rulestream_service.web.http.messages import ApiError, too_large
 
 split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
@@ -19,24 +15,17 @@ def join_list(entries: list[bytes]) -> bytes:
     return b"[%b]" % b",".join(entries)
 
 
-async def read_body(request: web.Request) -> bytes:
-    try:
-        async with asyncio.timeout(None if request.content.is_eof() else BODY_SECONDS):
-            body = await request.read()
-    except (TimeoutError, web.RequestPayloadError, ConnectionError):
-        raise ApiError(408, "incomplete", f"the body did not arrive whole within {BODY_SECONDS} s") from None
-    encoding = request.headers.get("Content-Encoding", "identity").lower()
-    if encoding not in ("identity", "gzip", "deflate"):
+def decompressed(body: bytes, encoding: bytes, most: int) -> bytes:
+    if encoding.lower() not in (b"identity", b"gzip", b"deflate"):
         raise ApiError(415, "bad_encoding", "`Content-Encoding` may be gzip or deflate")
-    return body if encoding == "identity" else _inflate(body, request.client_max_size)
+    return body if encoding.lower() == b"identity" else _inflate(body, most)
 
 
 def _inflate(body: bytes, most: int) -> bytes:
-    """aiohttp would inflate all of an oversized body after refusing it, and hold up every other request."""
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)  # with either header
     try:
         if len(body := inflater.decompress(body, most + 1)) > most:
-            raise web.HTTPRequestEntityTooLarge(most, len(body))
+            raise too_large(most)
         if not inflater.eof or inflater.unused_data:
             raise zlib.error("it is not one whole stream")
     except zlib.error as error:

@@ -1,5 +1,7 @@
 """The OpenAPI description and the JSON Schemas, made from the types that check events and write answers."""
 
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -7,19 +9,20 @@ import msgspec
 
 from rulestream.answers import Answer, Related
 from rulestream.events import MAX_ID_LENGTH, NEEDS, Event
-from rulestream_service.web.replies import Accepted, Problem, Stats
+from rulestream_service.web.http.messages import Problem
+from rulestream_service.web.route import Doc, Route
 
 Json = dict[str, Any]
 
 COMPONENT = "#/components/schemas/{name}"
 PROBLEMS = {
-    "400": "The request is refused, and nothing of it was accepted.",
-    "401": "The key is missing or wrong.",
-    "403": "The key is read-only; or no key is set, and the request came from another site's page.",
-    "408": "The body did not arrive in time.",
-    "413": "The body or the list is too large.",
-    "415": "The body's encoding is not supported; or no key is set, and it is text/plain.",
-    "503": "The model is still loading, or the events could not be stored. Try again.",
+    400: "The request is refused, and nothing of it was accepted.",
+    401: "The key is missing or wrong.",
+    403: "The key is read-only; or no key is set, and the request came from another site's page.",
+    408: "The body did not arrive in time.",
+    413: "The body or the list is too large.",
+    415: "The body's encoding is not supported; or no key is set, and it is text/plain.",
+    503: "The model is still loading, or the events could not be stored. Try again.",
 }
 
 
@@ -52,46 +55,51 @@ def _content(schema: Json, **more: Any) -> Json:
     return {"content": {"application/json": {"schema": schema, **more}}}
 
 
-def openapi() -> Json:
-    references, parts = _schemas([Event, Answer, Related, Accepted, Stats, Problem], COMPONENT)
-    event, answer, related, accepted, stats, problem = references
-    typed = {"allOf": [event, _given("type")]}
+def _parameter(name: str, description: str, required: bool) -> Json:
+    schema = {"type": "string"}
+    return {"name": name, "in": "query", "required": required, "description": description, "schema": schema}
 
-    def operation(name: str, summary: str, status: int, result: Json, **more: Any) -> Json:
-        responses = {str(status): {"description": "Done.", **_content(result)}}
-        responses |= {code: {"description": why, **_content(problem)} for code, why in PROBLEMS.items()}
-        return {"operationId": name, "summary": summary, "responses": responses, **more}
 
-    click = {"type": "click", "user": "u1", "item": "sku-9"}
-    events = {
-        "required": True,
-        **_content({"anyOf": [typed, {"type": "array", "items": typed}]}, example=click),
+def _operation(doc: Doc, schema_of: Callable[[Any], Json]) -> Json:
+    responses = {
+        str(status): {"description": meaning, **_content(schema_of(Problem))}
+        for status, meaning in (PROBLEMS | doc.problems).items()
     }
-    request = _content(event, example={"user": "u1", "items": ["sku-9"], "top": 5})
-    item = {"name": "item", "in": "query", "required": True, "schema": {"type": "string", "minLength": 1}}
-    post = operation("postEvents", "Store one event or a list.", 202, accepted, requestBody=events)
-    post["responses"]["207"] = {"description": "All but the refused events are stored.", **_content(accepted)}
+    for status, (kind, meaning) in doc.replies.items():
+        binary: Json = {"content": {"application/octet-stream": {}}}
+        responses[str(status)] = {
+            "description": meaning,
+            **(binary if kind is bytes else _content(schema_of(kind))),
+        }
+    operation: Json = {"operationId": doc.name, "summary": doc.summary, "responses": responses}
+    if doc.query:
+        operation["parameters"] = [_parameter(*one, one[0] in doc.required) for one in doc.query.items()]
+    if doc.body:
+        operation["requestBody"] = _content(schema_of(doc.body), example=doc.example)
+    return operation
+
+
+def openapi(routes: Sequence[Route]) -> Json:
+    docs = [route.doc for route in routes if route.doc]
+    types = [Problem, *(doc.body for doc in docs if doc.body)]
+    types += [kind for doc in docs for kind, _ in doc.replies.values()]
+    references, parts = _schemas(types, COMPONENT)
+    paths: dict[str, Json] = defaultdict(dict)
+    for route in routes:
+        if route.doc:
+            operation = _operation(route.doc, lambda kind: references[types.index(kind)])
+            paths[route.path][route.method.lower()] = operation
     return {
         "openapi": "3.1.0",
         "info": {"title": "Rulestream", "version": version("rulestream")},
         "security": [{"key": []}, {}],
-        "paths": {
-            "/v1/events": {"post": post},
-            "/v1/recommend": {
-                "post": operation("recommend", "Answer a request event.", 200, answer, requestBody=request)
-            },
-            "/v1/related": {
-                "get": operation(
-                    "related", "List an article's related articles.", 200, related, parameters=[item]
-                )
-            },
-            "/v1/stats": {"get": operation("stats", "Give the figures that the page shows.", 200, stats)},
-        },
+        "paths": paths,
         "components": {"schemas": parts, "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
     }
 
 
-def documents() -> dict[str, Json]:
+def documents(routes: Sequence[Route]) -> dict[str, Json]:
     """Return each document under its path."""
     schemas = {"event": Event, "answer": Answer, "related": Related}
-    return {"/openapi.json": openapi()} | {f"/schema/{n}.json": json_schema(t) for n, t in schemas.items()}
+    by_path = {f"/schema/{name}.json": json_schema(kind) for name, kind in schemas.items()}
+    return {"/openapi.json": openapi(routes)} | by_path

@@ -31,21 +31,15 @@ class Peers:
     So a busy worker makes fewer calls for each request, and a hung one holds up a single connection.
     """
 
-    def __init__(self, settings: ApiSettings) -> None:
+    def __init__(self, settings: ApiSettings, session: aiohttp.ClientSession) -> None:
         self._most_bytes = settings.max_body_kb * 1024
         self._queues: dict[str, deque[Question]] = {}
         self._calling: set[asyncio.Task[None]] = set()
-        key = {"Authorization": f"Bearer {settings.any_key}"} if settings.any_key else {}
-        self._session = aiohttp.ClientSession(
-            headers={"Content-Type": "application/json", **key},
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(),  # each call sets its own
-        )
+        self._session = session
 
-    async def close(self) -> None:
+    def close(self) -> None:
         for task in self._calling:
             task.cancel()
-        await self._session.close()
 
     async def ask(self, url: str, raw: bytes, seconds: float) -> bytes | None:
         """Return the peer's answer, or None if it fails or is late."""

@@ -1,0 +1,9 @@
+"""The data routes. Each module has its handlers, its reply types and their descriptions."""
+
+from rulestream_service.web.routes import events, lists, stats
+
+ROUTES = [
+    *events.ROUTES,
+    *lists.ROUTES,
+    *stats.ROUTES,
+]
