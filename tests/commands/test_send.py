@@ -70,7 +70,6 @@ def test_sending_again_after_an_interruption_counts_nothing_twice(send, kafka, m
                 raise KeyboardInterrupt
             yield message
 
-    monkeypatch.setattr(sending, "BATCH_BYTES", 2000)
     with monkeypatch.context() as patch:
         patch.setattr(sending, "messages", interrupted)
         assert send(CLICKS, "--backfill", "--rate", "5000").exit_code == 1

@@ -18,7 +18,7 @@ from rulestream.runtime.kafka.tables import LocalTable
 def test_a_local_copy_is_kept_only_if_it_can_catch_up(tmp_path, monkeypatch, topic_id, end, days_later, kept):
     async def reopen():
         app = App(KafkaSettings(), WorkerSettings(data_dir=str(tmp_path)))
-        table = LocalTable(app.tables["visit"], TopicPartition("changelog", 0))
+        table = LocalTable(app.declare_table("visit"), TopicPartition("changelog", 0))
         table.open("same", 0)
         table.write([(b"kept", b"1"), (b"deleted", b"2"), (b"deleted", None)], 10)
         table.close()
@@ -39,7 +39,7 @@ def test_a_purge_takes_a_deleted_row_out_of_the_files(tmp_path):
 
     async def forget():
         app = App(KafkaSettings(), WorkerSettings(data_dir=str(tmp_path)))
-        table = LocalTable(app.tables["visit"], TopicPartition("changelog", 0))
+        table = LocalTable(app.declare_table("visit"), TopicPartition("changelog", 0))
         table.write([(b"user", secret)], 1)
         table.close()
         table.write([(b"user", None)], 2)

@@ -43,7 +43,7 @@ class Client:
     def _sender(self) -> Sender:
         return self._senders.get(os.getpid()) or self._senders.setdefault(
             os.getpid(),
-            Sender(self._connection, self.kafka.topic("events"), self._buffer_bytes, self._on_drop),
+            Sender(self.kafka, self._buffer_bytes, self._on_drop),
         )
 
     def send(self, event: Event | Mapping[str, Any]) -> str:

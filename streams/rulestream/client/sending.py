@@ -15,7 +15,9 @@ from typing import Any, TypeAlias
 
 from aiokafka import AIOKafkaProducer, errors
 
+from rulestream.runtime.kafka.outbox import Outbox, new_producer, partition_of_key
 from rulestream.runtime.kafka.private_aiokafka import abandon
+from rulestream.runtime.kafka.settings import KafkaSettings
 
 Message: TypeAlias = tuple[bytes | None, bytes]  # a key and an event's JSON
 
@@ -43,9 +45,12 @@ class _Loop(asyncio.SelectorEventLoop):
 
 class Sender:
     def __init__(
-        self, connection: dict[str, Any], topic: str, capacity: int, on_drop: Callable[[bytes], object] | None
+        self, kafka: KafkaSettings, capacity: int, on_drop: Callable[[bytes], object] | None
     ) -> None:
-        self._connection, self._topic, self._capacity, self._on_drop = connection, topic, capacity, on_drop
+        self._kafka = kafka
+        self._topic = kafka.topic("events")
+        self._capacity = capacity
+        self._on_drop = on_drop
         self._queue: deque[Message] = deque()  # an event stays until it is acknowledged
         self._bytes = self.dropped = 0
         self._changed = threading.Condition()
@@ -102,40 +107,57 @@ class Sender:
 
     async def _keep_sending(self) -> None:
         self._pause = 0.0
+        self._round = ROUND
         while not self._closed:
-            producer = AIOKafkaProducer(**self._connection, enable_idempotence=True)
             try:
-                await asyncio.wait_for(producer.start(), ACK_SECONDS)
-                while True:
-                    await self._send_round(producer)
+                await self._connect_and_send()
+            except errors.MessageSizeTooLargeError:
+                continue  # with a new producer, as this one's sequence numbers now have a gap
             except Exception as error:
                 log.warning("%d events are waiting for the topic %s: %r", self.pending, self._topic, error)
-            finally:
-                await abandon(producer)
             self._pause = min(2 * self._pause + 0.1, LONGEST_PAUSE)
             await asyncio.sleep(self._pause)
+
+    async def _connect_and_send(self) -> None:
+        # aiokafka logs every retry, and at its own pace it would flood the site's log in an outage.
+        producer = new_producer(self._kafka, retry_backoff_ms=1000, compression_type=None)
+        try:
+            await asyncio.wait_for(producer.start(), ACK_SECONDS)
+            while True:
+                await self._send_round(producer)
+        finally:
+            await abandon(producer)
 
     async def _send_round(self, producer: AIOKafkaProducer) -> None:
         self._added.clear()
         with self._changed:
-            messages = list(islice(self._queue, ROUND))
+            messages = list(islice(self._queue, self._round))
         if not messages:
             await self._added.wait()
             return
-        async with asyncio.timeout(ACK_SECONDS):
-            acks = [await producer.send(self._topic, value, key) for key, value in messages]
-            results = await asyncio.gather(*acks, return_exceptions=True)
-        failed = [
-            (one, why) for one, why in zip(messages, results, strict=True) if isinstance(why, Exception)
-        ]
-        for _, why in failed:
-            if not isinstance(why, errors.MessageSizeTooLargeError):
-                raise why
-        if failed:
-            self._drop([one for one, _ in failed], "they exceed the topic's max.message.bytes")
+        try:
+            await asyncio.wait_for(self._deliver(producer, messages), ACK_SECONDS)
+        except errors.MessageSizeTooLargeError:
+            # Send ever fewer together, until the one that is too large stands alone.
+            self._round = max(1, len(messages) // 2)
+            if len(messages) == 1:
+                self._drop(messages, "they exceed the topic's max.message.bytes")
+                self._take_off_queue(1)
+            raise
         self._pause = 0.0
+        self._round = min(2 * self._round, ROUND)
+        self._take_off_queue(len(messages))
+
+    async def _deliver(self, producer: AIOKafkaProducer, messages: list[Message]) -> None:
+        partitions = len(await producer.partitions_for(self._topic))
+        outbox = Outbox(producer)
+        for key, value in messages:
+            outbox.add(partition_of_key(self._topic, partitions, key), [(key, value)])
+        await outbox.deliver()
+
+    def _take_off_queue(self, count: int) -> None:
         with self._changed, suppress(IndexError):  # `close` may have emptied the queue
-            for _ in messages:
+            for _ in range(count):
                 self._bytes -= len(self._queue.popleft()[1])
             self._changed.notify_all()
 

@@ -1,13 +1,12 @@
 """The changelogs, which hold the true copy of every table."""
 
 import asyncio
-import time
 from collections.abc import Iterator, Mapping
 
 from aiokafka import TopicPartition
 
 from rulestream.formats import Record
-from rulestream.runtime.kafka.outbox import new_producer
+from rulestream.runtime.kafka.outbox import Outbox, new_producer
 from rulestream.runtime.kafka.private_aiokafka import abandon
 from rulestream.runtime.kafka.reader import read_to_end
 from rulestream.runtime.kafka.settings import ClusterError, KafkaSettings
@@ -37,21 +36,14 @@ class ChangelogWriter:
     async def write(self, rows: Mapping[TopicPartition, list[Record]]) -> dict[TopicPartition, int]:
         """Write all rows or none, and return the offset after each changelog's last row."""
         await self._producer.begin_transaction()
-        ends = {tp: await self._send(tp, records) for tp, records in rows.items()}
+        outbox = Outbox(self._producer)
+        for start in range(0, max(map(len, rows.values())), ROWS_PER_BATCH):
+            for tp, records in rows.items():
+                if some := records[start : start + ROWS_PER_BATCH]:
+                    outbox.add(tp, some)
+            await outbox.deliver()
         await self._producer.commit_transaction()
-        return ends
-
-    async def _send(self, tp: TopicPartition, records: list[Record]) -> int:
-        sent, now = 0, int(time.time() * 1000)
-        while True:
-            batch = self._producer.create_batch()
-            for key, value in records[sent : sent + ROWS_PER_BATCH]:
-                if batch.append(timestamp=now, key=key, value=value) is None:
-                    break
-            sent += batch.record_count()
-            written = await (await self._producer.send_batch(batch, tp.topic, partition=tp.partition))
-            if sent == len(records):
-                return int(written.offset + batch.record_count())
+        return outbox.ends
 
 
 def read_table(kafka: KafkaSettings, stage: str) -> Iterator[tuple[bytes, bytes]]:

@@ -1,13 +1,15 @@
-"""Delivers records in order, in batches, without making their sender wait."""
+"""Delivers records in order and in batches. Workers, the client and `send` all write through it."""
 
 import asyncio
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.partitioner import DefaultPartitioner
 
 from rulestream.runtime.kafka.private_aiokafka import retry_for_ever
 from rulestream.runtime.kafka.settings import KafkaSettings
@@ -20,38 +22,53 @@ FULL_BYTES = 32 << 20
 
 
 def new_producer(kafka: KafkaSettings, **options: Any) -> AIOKafkaProducer:
-    producer = AIOKafkaProducer(
-        **kafka.connection(),
-        enable_idempotence=True,
-        compression_type="snappy",  # aiokafka runs lz4 at a level that costs 25 times as much
-        max_batch_size=BATCH_BYTES * 19 // 20,  # data that will not compress grows a little
-        retry_backoff_ms=25,
-        **options,
-    )
+    defaults = {
+        "enable_idempotence": True,
+        "compression_type": "snappy",  # aiokafka runs lz4 at a level that costs 25 times as much
+        "max_batch_size": BATCH_BYTES * 19 // 20,  # data that will not compress grows a little
+        "retry_backoff_ms": 25,
+    }
+    producer = AIOKafkaProducer(**kafka.connection() | defaults | options)
     retry_for_ever(producer)
     return producer
 
 
+@lru_cache(20_000)
+def partition_of_key(topic: str, partitions: int, key: bytes | None) -> TopicPartition:
+    """Place a key as Kafka's Java producer does."""
+    every = range(partitions)
+    return TopicPartition(topic, DefaultPartitioner()(key or b"", every, every))
+
+
 @dataclass(slots=True)
-class Batch:
+class _RecordBatch:
     builder: Any
     arrivals: list[float] = field(default_factory=list)
     delivered: bool = False
 
 
 class Outbox:
-    """What is added while one request is under way leaves in the next, so an idle worker sends at once.
+    """Add records, and either await `deliver` or keep `run` going in a task.
 
-    A partition's next batch is sent only after the last is acknowledged, and a failure ends `run`:
+    A partition's next batch is sent only after the last is acknowledged, and a failure ends the delivery:
     no record can overtake one that was lost.
     """
 
-    def __init__(self, producer: AIOKafkaProducer, on_delivery: Callable[[list[float]], None]) -> None:
-        self._producer, self._on_delivery = producer, on_delivery
-        self._waiting: dict[TopicPartition, deque[Batch]] = {}
-        self._newest: dict[TopicPartition, Batch] = {}
+    def __init__(
+        self, producer: AIOKafkaProducer, on_delivery: Callable[[list[float]], None] = lambda _: None
+    ) -> None:
+        self._producer = producer
+        self._on_delivery = on_delivery
+        self._waiting: dict[TopicPartition, deque[_RecordBatch]] = {}
+        self._newest: dict[TopicPartition, _RecordBatch] = {}
         self._bytes = 0
-        self._added, self._progress = asyncio.Event(), asyncio.Event()
+        self._added = asyncio.Event()
+        self._progress = asyncio.Event()
+        self.ends: dict[TopicPartition, int] = {}  # the offset after each partition's last delivered record
+
+    @property
+    def full(self) -> bool:
+        return self._bytes > FULL_BYTES
 
     def add(
         self, tp: TopicPartition, records: Records, headers: Headers = (), arrivals: Sequence[float] = ()
@@ -69,14 +86,14 @@ class Outbox:
         batch.arrivals += arrivals
         self._added.set()
 
-    def _open(self, tp: TopicPartition) -> Batch:
-        batch = self._newest[tp] = Batch(self._producer.create_batch())
+    def _open(self, tp: TopicPartition) -> _RecordBatch:
+        batch = self._newest[tp] = _RecordBatch(self._producer.create_batch())
         self._waiting.setdefault(tp, deque()).append(batch)
         self._bytes += batch.builder.size()
         return batch
 
     async def room(self) -> None:
-        while self._bytes > FULL_BYTES:
+        while self.full:
             await self._progress.wait()
 
     async def flush(self) -> None:
@@ -85,8 +102,16 @@ class Outbox:
             while not batch.delivered:
                 await self._progress.wait()
 
+    async def deliver(self) -> None:
+        """Send all that has been added, and wait for Kafka to acknowledge it."""
+        while self._waiting:
+            await self._send_oldest()
+
     async def run(self, rest: float = 0) -> None:
-        """With some seconds of `rest` after each request, records that can wait share fewer of them."""
+        """Send for ever: at once if idle, and otherwise in the next request.
+
+        With some seconds of `rest` after each request, records that can wait share fewer of them.
+        """
         while True:
             await self._added.wait()
             self._added.clear()
@@ -101,8 +126,8 @@ class Outbox:
         size = sum(batch.builder.size() for batch in batches.values())
         send = self._producer.send_batch
         acks = [await send(batch.builder, tp.topic, partition=tp.partition) for tp, batch in batches.items()]
-        for ack, batch in zip(acks, batches.values(), strict=True):
-            await ack
+        for ack, (tp, batch) in zip(acks, batches.items(), strict=True):
+            self.ends[tp] = (await ack).offset + batch.builder.record_count()
             self._on_delivery(batch.arrivals)
             batch.delivered, batch.builder = True, None
         self._bytes -= size

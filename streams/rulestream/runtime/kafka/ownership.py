@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from functools import cached_property
 
 from aiokafka import TopicPartition
 
@@ -37,9 +38,12 @@ class Ownership:
         self._kafka, self._app, self._engine, self._sender, self._offsets = kafka, app, engine, sender, ends
         self.shards: dict[int, Shard] = {}
         self._writers: dict[int, ChangelogWriter] = {}
-        self._tables = {
-            tp: LocalTable(app.tables[name], tp)
-            for partition in range(kafka.partitions)
+
+    @cached_property
+    def _tables(self) -> dict[TopicPartition, LocalTable]:
+        return {
+            tp: LocalTable(self._app.tables[name], tp)
+            for partition in range(self._kafka.partitions)
             for name, tp in self._changelogs(partition).items()
         }
 

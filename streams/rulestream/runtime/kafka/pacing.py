@@ -1,31 +1,7 @@
-"""Keeps each piece of work short, and sheds optional work under backlog."""
+"""Sheds optional work under backlog."""
 
-from collections.abc import Iterator
-from itertools import zip_longest
-from typing import Any
-
-from aiokafka import ConsumerRecord, TopicPartition
-
-from rulestream.runtime.kafka.reader import Fetched
-
-SLICE_BYTES = 16_000
 KEEPING_UP_SECONDS = 0.1
 LEAST_EFFORT = 0.05
-
-
-def slices(fetched: Fetched) -> Iterator[tuple[TopicPartition, list[ConsumerRecord]]]:
-    """Cut a fetch into pieces of a few milliseconds' work, taking from each partition in turn."""
-
-    def cut(tp: TopicPartition, records: list[ConsumerRecord]) -> Iterator[Any]:
-        start = size = 0
-        for end, record in enumerate(records, 1):
-            size += record.serialized_value_size + 16
-            if size >= SLICE_BYTES or end == len(records):
-                yield tp, records[start:end]
-                start, size = end, 0
-
-    for turn in zip_longest(*(cut(tp, records) for tp, records in fetched.items())):
-        yield from filter(None, turn)
 
 
 class Backlog:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import faust
-from aiokafka import AIOKafkaConsumer
+from aiokafka import AIOKafkaConsumer, TopicPartition
 from faust.app.base import BootStrategy
 from faust.tables.manager import TableManager
 from faust.transport.drivers import aiokafka as driver
@@ -42,7 +42,7 @@ class FaustApp(faust.App):
     BootStrategy = Boot
 
 
-class Whole(faust.Schema[Any, Any]):
+class PassThrough(faust.Schema[Any, Any]):
     """Hands an agent the object that was fed to it."""
 
     def loads_key(self, app: Any, message: Any, **_: Any) -> None:
@@ -80,7 +80,7 @@ class Member(driver.Consumer):
     async def verify_all_partitions_active(self) -> None:
         """Faust would complain that nothing is fetched."""
 
-    async def feed(self, tp: TP, value: Any) -> None:
+    async def feed(self, tp: TopicPartition, value: Any) -> None:
         """Make `value` one event of the agent that reads `tp`."""
         message = Message(tp.topic, tp.partition, 0, 0.0, 0, None, None, None, None)
         message.value, message.generation_id = value, self.app.consumer_generation_id

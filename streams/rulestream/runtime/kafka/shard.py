@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import msgspec
 from aiokafka import ConsumerRecord
@@ -47,10 +48,12 @@ class Shard:
         self.epoch = epoch
         self._sender.send_model([(CLAIM, pack(epoch))], self.partition, epoch)
 
-    def process(self, name: str, records: list[ConsumerRecord]) -> None:
+    @contextmanager
+    def advancing(self, name: str, records: list[ConsumerRecord]) -> Iterator[Output]:
+        """Wrap a stage's work on these records: afterwards, send its output and move past them."""
         out = Output()
         try:
-            self.stages[name].process([record.value for record in records], out)
+            yield out
         except Exception:
             self._failed = True
             raise

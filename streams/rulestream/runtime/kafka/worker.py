@@ -13,17 +13,20 @@ from typing import Any
 from aiokafka import AIOKafkaProducer, TopicPartition, errors
 from yarl import URL
 
+from rulestream.runtime.kafka.agents import declare_agents
 from rulestream.runtime.kafka.app import App
+from rulestream.runtime.kafka.assignment import Assignment
 from rulestream.runtime.kafka.health import Health
+from rulestream.runtime.kafka.inputs import input_topics
 from rulestream.runtime.kafka.model_feed import ModelFeed
 from rulestream.runtime.kafka.outbox import new_producer
 from rulestream.runtime.kafka.ownership import Ownership
 from rulestream.runtime.kafka.private_aiokafka import abandon, topic_ids
 from rulestream.runtime.kafka.reader import Offsets, Reader
 from rulestream.runtime.kafka.sender import Sender
+from rulestream.runtime.kafka.services import Services
 from rulestream.runtime.kafka.settings import ClusterError, KafkaSettings, WorkerSettings
 from rulestream.runtime.kafka.tables import lock_folder
-from rulestream.runtime.kafka.term import Parts, Term
 from rulestream.runtime.kafka.topics import TOPICS, ensure_topics
 from rulestream.runtime.local import warm_up
 from rulestream.runtime.metrics import Metrics
@@ -47,7 +50,7 @@ class Worker:
         self.metrics = Metrics()
         self.health = Health()
         self.can_answer = False  # from when the model first catches up, through every rebalance
-        self._term: Term | None = None
+        self._assignment: Assignment | None = None
         self._serving: asyncio.Task[None] | None = None
         self._owners: dict[int, str] = {}
         self._url = str(URL(worker.url))  # as Faust spells it
@@ -62,7 +65,7 @@ class Worker:
     @property
     def ready(self) -> bool:
         """Whether the tables and the model have caught up, and events are being served."""
-        return self._term is not None and self._term.serving
+        return self._assignment is not None and self._assignment.serving
 
     def owner_url(self, partition: int) -> str | None:
         """Where the owner of a visitor partition can be asked, unless that is us or nobody."""
@@ -93,7 +96,7 @@ class Worker:
                     await self._revoked()
                     living.cancel()
             except ExceptionGroup as group:
-                self._term = self._serving = None  # so that nothing more is saved
+                self._assignment = self._serving = None  # so that nothing more is saved
                 self.stop()
                 raise _first(group) from None
 
@@ -120,8 +123,10 @@ class Worker:
         app, feed = App(kafka, self.settings), ModelFeed(self.metrics.timed("model", self.engine.model.apply))
         sender = Sender(kafka, self.metrics, urgent, bulk)
         owned = Ownership(kafka, app, self.engine, sender, offsets)
-        self._parts = Parts(
-            kafka, self.settings, app, self.engine, self.metrics, sender, offsets, feed, owned
+        inputs = input_topics(kafka)
+        declare_agents(app, self.engine, sender, inputs, owned.shards)
+        self._services = Services(
+            kafka, self.settings, app, self.engine, self.metrics, sender, offsets, feed, owned, inputs
         )
         app.member.revoked, app.member.assigned = self._revoked, self._assigned
         stack.callback(owned.close_tables)
@@ -137,10 +142,10 @@ class Worker:
 
     async def _leave(self) -> None:
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._parts.app.member.leave(), 2)
+            await asyncio.wait_for(self._services.app.member.leave(), 2)
 
     def _assigned(self, generation: int) -> None:
-        self._owners = self._parts.app.owner_urls()
+        self._owners = self._services.app.owner_urls()
         if not self._stopping.is_set():
             self._serving = self._tasks.create_task(self._serve(generation))
 
@@ -149,38 +154,40 @@ class Worker:
             if self._serving:
                 self._serving.cancel()
                 await asyncio.wait([self._serving])
-            if term := self._term:
+            if assignment := self._assignment:
                 try:
-                    await asyncio.wait_for(term.finish(), SAVE_SECONDS)
+                    await asyncio.wait_for(assignment.finish(), SAVE_SECONDS)
                 except TimeoutError:
                     log.warning("the last checkpoint took too long, so its events will be read again")
-                await term.abort()
-            self._serving = self._term = None
+                await assignment.abort()
+            self._serving = self._assignment = None
 
     async def _serve(self, generation: int) -> None:
         """If Kafka fails us or another worker fences us, start again from the last checkpoints."""
         failures = 0
         while True:
-            self._term, began = Term(self._parts, generation), time.monotonic()
+            self._assignment, began = Assignment(self._services, generation), time.monotonic()
             try:
-                ids = await topic_ids(self._publisher, [self.kafka.topic(name) for name in TOPICS])
-                await self._term.run(ids, self._model_caught_up())
+                ids = await topic_ids(
+                    self._publisher, list({*map(self.kafka.topic, TOPICS), *self._services.inputs})
+                )
+                await self._assignment.run(ids, self._model_caught_up())
             except* errors.KafkaError as group:
                 error = _first(group)
                 failures = 0 if time.monotonic() - began > 300 else failures + (not error.retriable)
                 if failures > MAX_FAILURES:
                     raise ClusterError(f"Kafka keeps failing this worker: {error!r}") from None
                 log.warning("starting again from the last checkpoints after %r", error)
-            await self._term.abort()
+            await self._assignment.abort()
             await asyncio.sleep(1)
 
     async def _model_caught_up(self) -> None:
-        await self._model.handled(await self._parts.offsets.ends(self._model_tps))
+        await self._model.handled(await self._services.offsets.ends(self._model_tps))
         self.can_answer = True
 
     async def _watch(self) -> None:
         while True:
-            await self._parts.app.member.poll()
+            await self._services.app.member.poll()
             self.metrics.sizes(self.engine)
             try:
                 await asyncio.wait_for(self._measure_lag(), 3 * WATCH_SECONDS)
@@ -189,10 +196,10 @@ class Worker:
             await asyncio.sleep(WATCH_SECONDS)
 
     async def _measure_lag(self) -> None:
-        readers = [self._model, *(self._term.readers if self._term and self.ready else ())]
+        readers = [self._model, *(self._assignment.readers if self._assignment and self.ready else ())]
         positions = {tp: at for reader in readers for tp, at in (await reader.positions()).items()}
-        ends = await self._parts.offsets.ends(list(positions))
-        self.health.check(time.monotonic(), self._term is not None, positions, ends)
+        ends = await self._services.offsets.ends(list(positions))
+        self.health.check(time.monotonic(), self._assignment is not None, positions, ends)
         lag: Counter[str] = Counter()
         for tp, position in positions.items():
             lag[tp.topic.removeprefix(self.kafka.topic(""))] += max(0, ends[tp] - position)
