@@ -1,0 +1,1 @@
+collect_ignore = ["make.py"]  # it imports the release, not this tree
