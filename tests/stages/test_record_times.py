@@ -16,7 +16,7 @@ def send_stamped(site, stamp, **event):
     record = Line(runtime.fed, stamp * 1000, json.dumps(event).encode())
     runtime.fed += 1
     runtime.engine.route.process("live", [record], None, site.now, out)
-    runtime._settle(site.now, out)
+    runtime.settle(site.now, out)
     return out
 
 

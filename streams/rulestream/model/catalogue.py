@@ -9,9 +9,9 @@ import numpy as np
 
 from rulestream.arrays.compiled import Array, inline
 from rulestream.arrays.rows import Rows, empty_rows, find, header_type, put, remove
-from rulestream.formats import Record, hashed_id, payload
+from rulestream.formats import Record, hashed_id
 from rulestream.model.columns import Column
-from rulestream.model.records import Listing
+from rulestream.model.records import LISTING_FORMAT, Listing
 
 LISTED = header_type(("until", "f8"))
 MOST_COLUMNS = 64
@@ -35,7 +35,8 @@ class Catalogue:
 
     def apply(self, records: Sequence[Record]) -> Array:
         """Take listings, and return the keys of the items whose `until` has changed."""
-        moved, latest = [], {hashed_id(key): value and _decode(payload(value)) for key, value in records}
+        latest = {hashed_id(key): value and _decode(LISTING_FORMAT.payload(value)) for key, value in records}
+        moved = []
         self.changes += len(records)
         for item, new in latest.items():
             old = self.listings.pop(item, None)

@@ -7,13 +7,13 @@ import msgspec
 import numpy as np
 
 from rulestream.arrays.compiled import Array
-from rulestream.formats import Record, pack, payload
+from rulestream.formats import Record
 from rulestream.mining.classifiers.classifier import Classifier
 from rulestream.mining.classifiers.conditions import Condition
 from rulestream.mining.classifiers.cpar import laplace_accuracy
 from rulestream.mining.classifiers.miner import RULE
 from rulestream.model.catalogue import Catalogue
-from rulestream.model.records import CLASSIFIER
+from rulestream.model.records import CLASSIFIER, CLASSIFIER_FORMAT
 
 Kind: TypeAlias = tuple[int, ...]  # the conditions that an item or a profile meets
 
@@ -39,7 +39,7 @@ def flattened(attributes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]
 
 def record_of(fitted: Classifier) -> Record:
     parts = fitted.method, fitted.sizes.tolist(), fitted.conditions, fitted.ranked.tobytes(), fitted.default
-    return CLASSIFIER, pack(parts)
+    return CLASSIFIER, CLASSIFIER_FORMAT.pack(parts)
 
 
 class LikeClassifier:
@@ -50,7 +50,7 @@ class LikeClassifier:
     def apply(self, records: Sequence[Record]) -> None:
         value = records[-1][1]
         method, sizes, conditions, rules, default = (
-            _decode(payload(value)) if value else ("cba", [1, 1], [], b"", 0)
+            _decode(CLASSIFIER_FORMAT.payload(value)) if value else ("cba", [1, 1], [], b"", 0)
         )
         ranked = np.frombuffer(rules, RULE).copy()
         self.fitted = Classifier(method, CLASSES, np.array(sizes), conditions, ranked, default)

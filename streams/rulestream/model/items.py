@@ -1,4 +1,4 @@
-"""Items' rows and names, and the one form they take in Count's table and on the model topic."""
+"""Items' rows and names."""
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -8,12 +8,13 @@ import numpy as np
 
 from rulestream.arrays.compiled import Array
 from rulestream.arrays.rows import empty_rows, header_type, put, remove, row_count, slots_of
-from rulestream.formats import VERSION, Record, hashed_id, key_of, payload, stored_key
+from rulestream.formats import Record, hashed_id, key_of, stored_key
 from rulestream.mining.rules import support
+from rulestream.model.item_rows import ITEM_FORMAT, STORED, loaded, stored
 from rulestream.model.records import ITEM
 
 NAME = header_type()
-HEADER_BYTES, RULE_BYTES = support.ITEM.itemsize, support.RULE.itemsize
+HEADER_BYTES, RULE_BYTES = STORED.itemsize, support.RULE.itemsize
 
 _decode_name = msgspec.json.Decoder(str).decode
 
@@ -68,16 +69,17 @@ class Items:
         remove(self.names, keys)
 
     def records(self, slots: Array, most_rules: int, only_named: bool = False) -> list[Record]:
-        """Each value is the version, the header, the first rules, and the name if it is known yet."""
+        """Return these rows with their first rules, as item_rows.py lays them out."""
         headers = self.rows.headers.take(slots)
         sizes = headers["size"] = np.minimum(headers["size"], most_rules)
         starts = headers["start"] * RULE_BYTES
         spans = np.array([starts, starts + sizes * RULE_BYTES, *self._name_spans(headers["key"])]).T.tolist()
-        head, rules, names = headers.view("u1").data, self.rows.cells.view("u1").data, self.names.cells.data
+        head, version = stored(headers).view("u1").data, ITEM_FORMAT.version
+        rules, names = self.rows.cells.view("u1").data, self.names.cells.data
         return [
             (
                 stored_key(ITEM, key),
-                b"".join((VERSION, head[at : at + HEADER_BYTES], rules[start:end], names[name:name_end])),
+                b"".join((version, head[at : at + HEADER_BYTES], rules[start:end], names[name:name_end])),
             )
             for at, key, (start, end, name, name_end) in zip(
                 range(0, len(head), HEADER_BYTES), headers["key"].tolist(), spans, strict=True
@@ -98,8 +100,8 @@ class Items:
         latest = dict(records)
         if gone := [hashed_id(key) for key, value in latest.items() if value is None]:
             self.drop(gone)
-        values = [payload(value) for value in latest.values() if value is not None]
-        headers = np.frombuffer(b"".join([value[:HEADER_BYTES] for value in values]), support.ITEM)
+        values = [ITEM_FORMAT.payload(value) for value in latest.values() if value is not None]
+        headers = loaded(b"".join([value[:HEADER_BYTES] for value in values]))
         ends = (HEADER_BYTES + headers["size"] * RULE_BYTES).tolist()
         rules = b"".join([value[HEADER_BYTES:end] for value, end in zip(values, ends, strict=True)])
         self.rows = put(self.rows, headers, np.frombuffer(rules, support.RULE))

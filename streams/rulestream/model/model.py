@@ -4,9 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import msgspec
-
-from rulestream.formats import Record, hashed_id, payload
+from rulestream.formats import Record, hashed_id
 from rulestream.model import records as kinds
 from rulestream.model.catalogue import Catalogue
 from rulestream.model.classifier import LikeClassifier
@@ -49,7 +47,7 @@ class Model:
     def _apply_profiles(self, records: Sequence[Record]) -> None:
         for key, value in records:
             visitor = hashed_id(key)
-            attributes, private = msgspec.msgpack.decode(payload(value)) if value else (None, False)
+            attributes, private = kinds.PROFILE_FORMAT.unpack(value) if value else (None, False)
             (self.private.add if private else self.private.discard)(visitor)
             if attributes is None:
                 self.profiles.pop(visitor, None)
@@ -58,4 +56,4 @@ class Model:
 
     def _apply_weights(self, records: Sequence[Record]) -> None:
         value = records[-1][1]
-        self.weights = value and payload(value)
+        self.weights = value and kinds.WEIGHTS_FORMAT.payload(value)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rulestream.formats import Record, payload
+from rulestream.formats import Record
 from rulestream.mining.ratings.collaborative import Collaborative
 from rulestream.mining.ratings.matrix import CHANGE
 from rulestream.mining.rules.observations import RATED
+from rulestream.model.records import RATING_FORMAT
 
 KEY = np.dtype([("kind", "u1"), ("user", "<u8"), ("item", "<u8")])
 DELETED = bytes(RATED.itemsize)
@@ -19,7 +20,9 @@ class Ratings(Collaborative):
     def apply(self, records: Sequence[Record]) -> None:
         latest = dict(records)
         keys = np.frombuffer(b"".join(latest), KEY)
-        values = b"".join(DELETED if value is None else payload(value) for value in latest.values())
+        values = b"".join(
+            DELETED if value is None else RATING_FORMAT.payload(value) for value in latest.values()
+        )
         rated, changes = np.frombuffer(values, RATED), np.empty(len(latest), CHANGE)
         changes["user"], changes["item"], changes["present"] = keys["user"], keys["item"], rated["item"] != 0
         for field in ("time", "value", "liked", "explicit"):

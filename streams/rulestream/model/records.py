@@ -4,15 +4,23 @@ from typing import Any
 
 import msgspec
 
+from rulestream.formats import Format
 from rulestream.mining.rules.observations import RATED as RATED
 
-ITEM = b"a"  # + item: an item's row, as in mining/rules/support.py. Count writes it.
+ITEM = b"a"  # + item: an item's row, as in item_rows.py. Count writes it.
 LISTING = b"l"  # + item: a Listing. Count writes it.
 RATING = b"r"  # + visitor + item: a RATED. Visit writes it, and all that follow.
 PROFILE = b"p"  # + visitor: their attributes as a map, and whether no fit may use them
 BASKET = b"b"  # + visitor + serial: a closed session's distinct item keys, each a little-endian u8
 WEIGHTS = b"w"  # the ranker's weights
 CLASSIFIER = b"c"  # the fitted classifier
+
+LISTING_FORMAT = Format("listing")
+RATING_FORMAT = Format("rating")
+PROFILE_FORMAT = Format("profile")
+BASKET_FORMAT = Format("basket")
+WEIGHTS_FORMAT = Format("set of ranker weights")
+CLASSIFIER_FORMAT = Format("classifier")
 
 
 class Listing(msgspec.Struct, array_like=True, gc=False):

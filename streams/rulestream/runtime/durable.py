@@ -11,9 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
-from rulestream.formats import Record, pack, payload
+from rulestream.formats import Format, Record
 from rulestream.runtime.local import LocalRuntime, warm_up
 from rulestream.runtime.metrics import Metrics
 from rulestream.runtime.store import Store, StoreError
@@ -22,6 +20,7 @@ from rulestream.stages.stage import Output
 
 STAGES = {b"v": "visit", b"c": "count"}
 MODEL, OFFSET = b"m", b"o"
+OFFSET_FORMAT = Format("count of events taken")
 EVENTS_PER_TURN = 64  # then waiting requests are answered
 TICK_SECONDS = 1.0
 PURGE_REST = 50  # times as long as a purge took, before the next may begin
@@ -33,6 +32,17 @@ class Post(NamedTuple):
     values: list[bytes]
     arrival: float
     stored: asyncio.Future[None]
+
+
+def load(local: LocalRuntime, store: Store) -> None:
+    """Give a new runtime of one partition all that the store holds."""
+    for table, stage in STAGES.items():
+        local.stages[0][stage].restore(store.rows(table))
+    records = store.rows(MODEL)
+    while some := list(islice(records, 10_000)):
+        local.engine.model.apply(some)
+    for _, value in store.rows(OFFSET):
+        local.fed = OFFSET_FORMAT.unpack(value)
 
 
 class DurableRuntime:
@@ -74,7 +84,8 @@ class DurableRuntime:
         with closing(store := Store(self._folder)):
             if not await self._compiled():
                 return
-            await asyncio.to_thread(self._restore, store)
+            await asyncio.to_thread(load, self._local, store)
+            gc.freeze()  # or each full collection would stop the answers to walk through every row
             self.ready = True
             log.info("serving")
             try:
@@ -99,16 +110,6 @@ class DurableRuntime:
         if not self._stopping:
             await compiling
         return not self._stopping
-
-    def _restore(self, store: Store) -> None:
-        for table, stage in STAGES.items():
-            self._local.stages[0][stage].restore(store.rows(table))
-        records = store.rows(MODEL)
-        while some := list(islice(records, 10_000)):
-            self.engine.model.apply(some)
-        for _, value in store.rows(OFFSET):
-            self._local.fed = msgspec.msgpack.decode(payload(value))
-        gc.freeze()  # or each full collection would stop the answers to walk through every row
 
     async def _turn(self, store: Store) -> None:
         with suppress(TimeoutError):
@@ -158,7 +159,7 @@ class DurableRuntime:
         changes = {table: local.changes(0, stage) for table, stage in STAGES.items()}
         changes[MODEL], local.model_changes = list((local.model_changes or {}).items()), {}
         if changed := any(changes.values()):
-            store.write(changes | {OFFSET: [(b"", pack(local.fed))]})
+            store.write(changes | {OFFSET: [(b"", OFFSET_FORMAT.pack(local.fed))]})
         return changed
 
     async def _publish_later(self, job: Awaitable[list[Record]]) -> None:

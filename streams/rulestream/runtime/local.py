@@ -79,17 +79,17 @@ class LocalRuntime:
         lines = [Line(self.fed + n, now * 1000, value) for n, value in enumerate(values)]
         self.fed += len(lines)
         accepted = self.engine.route.accept("live", lines, None, now, out)
-        self._settle(now, out)
+        self.settle(now, out)
         for batch in self._batches(accepted):
             self._run(batch, out)
         return out
 
     def _run(self, batch: list[Accepted], out: Output) -> None:
-        self._settle(batch[0].routed.arrival, out)  # sessions that went idle before these events
+        self.settle(batch[0].routed.arrival, out)  # sessions that went idle before these events
         self.engine.route.dispatch(batch, out)
-        self._settle(batch[0].routed.arrival, out)
+        self.settle(batch[0].routed.arrival, out)
 
-    def _settle(self, now: float, out: Output) -> None:
+    def settle(self, now: float, out: Output) -> None:
         """Deliver records until no stage has more to say."""
         while True:
             self._deliver("visit", out.visit, out)

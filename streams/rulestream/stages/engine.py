@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from rulestream.events import Event
-from rulestream.formats import key_of, visitor_key
+from rulestream.formats import key_of, partition_of, visitor_key
 from rulestream.model.model import Model
 from rulestream.ranking.recommender import Recommender
 from rulestream.settings import Settings
@@ -59,7 +59,7 @@ class Engine:
             for event in some:
                 key, time = visitor_key(event.user, event.session), now if event.time is None else event.time
                 routed = Routed(0, key, time, now, event)
-                if visit := self.visits.get(key % self.partitions):
+                if visit := self.visits.get(partition_of(key, self.partitions)):
                     self._replies.answer(routed, *visit.peek(routed, self._anonymous(event)))
                 else:
                     self._replies.answer(routed, 0, context_of(routed, Visitor(None, []), b"", 0.0))
@@ -73,7 +73,7 @@ class Engine:
     def _anonymous(self, request: Event) -> Session | None:
         if not (request.user and request.session):
             return None
-        visit = self.visits.get(visitor_key(None, request.session) % self.partitions)
+        visit = self.visits.get(partition_of(visitor_key(None, request.session), self.partitions))
         return visit.anonymous(request.session) if visit else None
 
     def related(self, item: str, now: float) -> bytes:

@@ -7,7 +7,7 @@ import msgspec
 from xxhash import xxh3_64_digest
 
 from rulestream.events import Event
-from rulestream.formats import key_of, payload
+from rulestream.formats import Format, key_of
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Marks
 from rulestream.stages.visit.sessions import Session
@@ -87,11 +87,13 @@ class Observed(msgspec.Struct, array_like=True, tag=2):
     names: list[str]
 
 
-decode = msgspec.msgpack.Decoder(Packet | Observed).decode
+PACKET_FORMAT = Format("packet")
+pack = PACKET_FORMAT.pack
+_decode = msgspec.msgpack.Decoder(Packet | Observed).decode
 
 
 def unpack(value: bytes) -> Packet | Observed:
-    return decode(payload(value))
+    return _decode(PACKET_FORMAT.payload(value))
 
 
 def unseen(packet: Packet, marks: Marks, out: Output, stage: str) -> Sequence[AnyMessage]:

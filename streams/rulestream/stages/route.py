@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 import msgspec
 
 from rulestream.events import MAX_BYTES, TYPES, BadEventError, Event, EventDecoder, EventType
-from rulestream.formats import key_of, pack, visitor_key
+from rulestream.formats import key_of, partition_of, visitor_key
 from rulestream.settings import Settings
-from rulestream.stages.messages import AnyMessage, Packet, Routed
+from rulestream.stages.messages import AnyMessage, Packet, Routed, pack
 from rulestream.stages.stage import ORIGIN_HEADER, Incoming, Output, Rejection
 
 PACKET_EVENTS = 128
@@ -56,7 +56,7 @@ class Route:
     def partition_of(self, event: Event) -> int | None:
         """Return the partition that owns the event's visitor, if it has one."""
         visitor = visitor_key(event.user, event.session)
-        return visitor % self._partitions if visitor else None
+        return partition_of(visitor, self._partitions) if visitor else None
 
     def process(
         self,
@@ -99,17 +99,16 @@ class Route:
         return accepted
 
     def dispatch(self, accepted: Iterable[Accepted], out: Output) -> None:
-        packers: dict[int, _Packer] = {}
+        packers: dict[tuple[bool, int], _Packer] = {}  # by whether it is for Count, and the partition
         for one in accepted:
             routed = one.routed
             if field := TYPES[routed.event.type or ""].key:
-                partition = key_of(getattr(routed.event, field)) % self._partitions
-                lane, records = ~partition, out.count
+                owner = key_of(getattr(routed.event, field))
             else:
-                lane = partition = (routed.visitor or routed.position // 2) % self._partitions
-                records = out.visit
+                owner = routed.visitor or routed.position // 2  # any partition can answer a stranger
+            lane = bool(field), partition_of(owner, self._partitions)
             if lane not in packers:
-                packers[lane] = _Packer(partition, records)
+                packers[lane] = _Packer(lane[1], out.count if field else out.visit)
             packers[lane].add(one.source, one.size, routed)
         for packer in packers.values():
             packer.close()

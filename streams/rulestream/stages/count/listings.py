@@ -5,14 +5,15 @@ import math
 import msgspec
 from msgspec import UNSET
 
-from rulestream.formats import key_of, pack, stored_key
-from rulestream.model.records import LISTING, Listing
+from rulestream.formats import Format, key_of, stored_key
+from rulestream.model.records import LISTING, LISTING_FORMAT, Listing
 from rulestream.stages import facts
 from rulestream.stages.messages import Routed
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Table
 
 KEPT_IDS = 16  # the window in which an item's resent event is known
+ENTRY_FORMAT = Format("catalogue entry")
 
 
 class _Entry(msgspec.Struct, array_like=True):
@@ -43,7 +44,7 @@ _decode = msgspec.msgpack.Decoder(_Entry).decode
 
 class Listings:
     def __init__(self, cap: int) -> None:
-        self._entries, self._withdrawn = Table(b"o", cap), Table(b"u")
+        self._entries, self._withdrawn = Table(b"o", ENTRY_FORMAT, cap), Table(b"u", ENTRY_FORMAT)
         self.tables = [self._entries, self._withdrawn]
 
     def update(self, routed: Routed, out: Output) -> None:
@@ -51,7 +52,7 @@ class Listings:
         row = self._entries.get(key) or self._withdrawn.pop(key)
         entry = _decode(row) if row else _Entry()
         entry.take(routed)
-        out.model.append((stored_key(LISTING, key), pack(entry.listing())))
+        out.model.append((stored_key(LISTING, key), LISTING_FORMAT.pack(entry.listing())))
         if evicted := self._entries.put(key, msgspec.msgpack.encode(entry)):
             self._evict(*evicted, out)
 
@@ -64,4 +65,4 @@ class Listings:
 
     def model_value(self, key: int) -> bytes | None:
         row = self._entries.get(key) or self._withdrawn.get(key)
-        return row and pack(_decode(row).listing())
+        return row and LISTING_FORMAT.pack(_decode(row).listing())

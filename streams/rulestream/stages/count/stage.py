@@ -34,8 +34,8 @@ class Count:
         )
         self._rows_per_tick = settings.budget_ms * ROWS_PER_MS
         self._items, self._listings = Items(), Listings(cap)
-        self._counters, self._marks = Counters(b"#"), Marks()
-        self._tables = [self._counters, self._marks, *self._listings.tables]
+        self._counters, self._marks = Counters(), Marks()
+        self.tables = [self._counters, self._marks, *self._listings.tables]
         self._related = RelatedFeed(self._items, recommender)
         self._pending = [np.zeros(0, "i8")]  # the slots of rows with changes
         self._mined: set[int] = set()  # slots, since the last checkpoint
@@ -142,10 +142,9 @@ class Count:
             out.model += self._items.records(slots, support.MAX_RULES, only_named=True)
 
     def restore(self, rows: Iterable[tuple[bytes, bytes]]) -> None:
-        restore_all(self._tables, self._items.load(rows))
+        restore_all(self.tables, self._items.load(rows))
         self._added = self._saved = self._counters.read(_ADDED)
         self._pending = [np.flatnonzero(self._items.rows.headers["changes"])]
-        self._items.rows.headers["since"][self._pending[0]] = 0  # due at once, and not timed
 
     def changes(self, out: Output) -> list[Record]:
         """A row keeps its count of unmined changes, so a crash cannot leave the model stale."""
@@ -157,7 +156,7 @@ class Count:
         changes.update(self._items.records(slots, self._limits.heads))
         self._saved, self._mined, self._evicted = self._added, set(), set()
         self._counters.write(_ADDED, self._added)
-        return [*changes.items(), *(row for table in self._tables for row in table.changes())]
+        return [*changes.items(), *(row for table in self.tables for row in table.changes())]
 
     def republish(self, keys: Iterable[bytes], out: Output) -> None:
         self._related.write_all_again()  # the former owner may have written over those too

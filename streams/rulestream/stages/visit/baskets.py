@@ -4,19 +4,22 @@ import struct
 
 from xxhash import xxh3_64_intdigest
 
-from rulestream.formats import VERSION, hashed_id, stored_key
+from rulestream.formats import Format, hashed_id, stored_key
 from rulestream.mining.rules.observations import PACK_CLICK
-from rulestream.model.records import BASKET
+from rulestream.model.records import BASKET, BASKET_FORMAT
+from rulestream.stages.sharding import Owned
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Table
 from rulestream.stages.visit.sessions import Session
 
 LONGEST = 32
+KEY_BYTES = 17  # of a model record's key: the kind, the visitor and the serial
 
 
 class Baskets:
     def __init__(self, cap: int) -> None:
-        self.table = Table(b"b", cap)  # a row is its model record's key, then the items
+        # A row is its model record's key, then the items.
+        self.table = Table(b"b", Format("closed session"), cap, Owned(lambda _serial, row: hashed_id(row)))
         self._serials: dict[int, list[int]] = {}  # by visitor
 
     def resume(self) -> None:
@@ -34,19 +37,19 @@ class Baskets:
             stored_key(BASKET, visitor) + serial.to_bytes(8, "little"),
             struct.pack(f"<{len(items)}Q", *items),
         )
-        out.model.append((key, VERSION + value))
+        out.model.append((key, BASKET_FORMAT.version + value))
         if serial not in self.table:
             self._serials.setdefault(visitor, []).append(serial)
         if evicted := self.table.put(serial, key + value):
             self._serials[owner := hashed_id(evicted[1])].remove(evicted[0])
             if not self._serials[owner]:
                 del self._serials[owner]
-            out.model.append((evicted[1][:17], None))
+            out.model.append((evicted[1][:KEY_BYTES], None))
 
     def forget(self, visitor: int, out: Output) -> None:
         for serial in self._serials.pop(visitor, ()):
-            out.model.append(((self.table.pop(serial) or b"")[:17], None))
+            out.model.append(((self.table.pop(serial) or b"")[:KEY_BYTES], None))
 
     def model_value(self, key: bytes) -> bytes | None:
         row = self.table.get(int.from_bytes(key[9:], "little"))
-        return row and VERSION + row[17:]
+        return row and BASKET_FORMAT.version + row[KEY_BYTES:]

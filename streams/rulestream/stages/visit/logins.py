@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 import msgspec
 
-from rulestream.formats import key_of, pack, visitor_key
-from rulestream.stages.messages import Claim, Handover, Message, Packet, Routed
+from rulestream.formats import Format, key_of, partition_of, visitor_key
+from rulestream.stages.messages import Claim, Handover, Message, Packet, Routed, pack
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Counters, Table
 from rulestream.stages.visit.baskets import Baskets
@@ -34,7 +34,7 @@ class Logins:
     def __init__(
         self, visitors: Visitors, baskets: Baskets, counters: Counters, partition: int, partitions: int
     ) -> None:
-        self.table = Table(b"w")  # by ticket
+        self.table = Table(b"w", Format("waiting event"))  # by ticket
         self.queues: dict[int, deque[int]] = {}  # each waiting visitor's tickets
         self._visitors, self._baskets, self._counters = visitors, baskets, counters
         self._partition, self._partitions = partition, partitions
@@ -68,7 +68,7 @@ class Logins:
         return session
 
     def owner(self, name: str) -> int:
-        return visitor_key(None, name) % self._partitions
+        return partition_of(visitor_key(None, name), self._partitions)
 
     def enqueue(self, routed: Routed, name: str | None, out: Output) -> None:
         """Put an event in its visitor's queue, claiming the named session for it."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from rulestream.arrays.compiled import Array
-from rulestream.formats import key_of, pack
+from rulestream.formats import key_of, partition_of
 from rulestream.mining.rules.observations import (
     BASKET_WINDOW,
     CHANGE,
@@ -15,7 +15,7 @@ from rulestream.mining.rules.observations import (
     WINDOW,
     observe,
 )
-from rulestream.stages.messages import Observed
+from rulestream.stages.messages import Observed, pack
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Counters
 
@@ -62,7 +62,7 @@ class Observer:
         observed = np.empty(self._room + 1, OBSERVATION)
         sources = np.frombuffer(self._clicks, CLICK), np.frombuffer(self._ratings, RATED)
         observed = observed[: observe(np.frombuffer(self._changes, CHANGE), *sources, observed)]
-        owners = (observed["item"] % np.uint64(len(self._totals))).astype("u2")
+        owners = partition_of(observed["item"], len(self._totals)).astype("u2")
         observed = observed.take(np.argsort(owners, kind="stable"))
         ends = np.bincount(owners).cumsum().tolist()
         for partition, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from rulestream.formats import VERSION, Record, hashed_id, pack, stored_key
+from rulestream.formats import Format, Record, hashed_id, stored_key
 from rulestream.mining.rules.observations import PACK_RATED
-from rulestream.model.records import PROFILE, RATING
+from rulestream.model.records import PROFILE, PROFILE_FORMAT, RATING, RATING_FORMAT
 from rulestream.settings import Settings
 from rulestream.stages import facts
 from rulestream.stages.messages import Routed
@@ -30,7 +30,7 @@ class UserRecord(msgspec.Struct, array_like=True, gc=False):
     private: bool = False  # the latest profile event said not to learn from it
 
     def shared_profile(self) -> bytes | None:
-        return pack((facts.current(self.profile), self.private)) if self.profile else None
+        return PROFILE_FORMAT.pack((facts.current(self.profile), self.private)) if self.profile else None
 
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(UserRecord).decode
@@ -44,12 +44,12 @@ def _place(ratings: bytes | bytearray, item: bytes) -> int:
 
 
 def _model_record(visitor: int, rated: bytes, withdrawn: bool = False) -> Record:
-    return stored_key(RATING, visitor) + rated[:8], None if withdrawn else VERSION + rated
+    return stored_key(RATING, visitor) + rated[:8], None if withdrawn else RATING_FORMAT.version + rated
 
 
 class UserRatings:
     def __init__(self, settings: Settings, cap: int, observer: Observer) -> None:
-        self.table = Table(b"t", cap)
+        self.table = Table(b"t", Format("user's ratings and profile"), cap)
         self._like_from, self._observer = settings.like_from, observer
 
     def of(self, visitor: int) -> UserRecord:
@@ -126,4 +126,4 @@ class UserRatings:
         if key[:1] == PROFILE:
             return own.shared_profile()
         rated = own.ratings[_place(own.ratings, key[9:]) :][:SIZE]
-        return VERSION + rated if rated and PACK_RATED.unpack(rated)[-1] else None
+        return RATING_FORMAT.version + rated if rated and PACK_RATED.unpack(rated)[-1] else None

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from rulestream.formats import Record, key_of, pack
+from rulestream.formats import Format, Record, key_of
 from rulestream.model import records as kinds
 from rulestream.ranking.batch import Context
 from rulestream.ranking.recommender import Recommender
 from rulestream.settings import Settings
-from rulestream.stages.messages import AnyMessage, Claim, Idle, Packet, Routed, unpack, unseen
+from rulestream.stages.messages import AnyMessage, Claim, Idle, Packet, Routed, pack, unpack, unseen
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Counters, Marks, Table, restore_all
 from rulestream.stages.visit.baskets import Baskets
@@ -30,18 +30,18 @@ class Visit:
     def __init__(self, settings: Settings, recommender: Recommender, partition: int, partitions: int) -> None:
         self._settings, self._recommender, self._partition = settings, recommender, partition
         cap = math.ceil(settings.max_visitors / partitions)
-        self._counters, self._marks, self._replies = Counters(b"#"), Marks(), Replies(recommender)
+        self._counters, self._marks, self._replies = Counters(), Marks(), Replies(recommender)
         self._observer = Observer(f"visit {partition}", partitions, self._counters)
-        self._visitors, self._ratings, self._baskets, self._forgotten = state = State(
+        self._visitors, self._ratings, self._baskets, self._forgotten = self.state = State(
             Visitors(cap),
             UserRatings(settings, cap, self._observer),
             Baskets(math.ceil(settings.recent_sessions / partitions)),
-            Table(b"f", cap),
+            Table(b"f", Format("forget marker"), cap),
         )
-        self._handlers = Handlers(recommender, state, self._observer, self._replies)
+        self._handlers = Handlers(recommender, self.state, self._observer, self._replies)
         self._logins = Logins(self._visitors, self._baskets, self._counters, partition, partitions)
         parts = (self._visitors, self._ratings, self._baskets, self._logins)
-        self._tables = [self._counters, self._marks, self._forgotten, *(part.table for part in parts)]
+        self.tables = [self._counters, self._marks, self._forgotten, *(part.table for part in parts)]
         self._weights_at = 0.0
 
     def process(self, values: Sequence[bytes], out: Output) -> None:
@@ -107,7 +107,7 @@ class Visit:
                 out.model += self._recommender.weights()
 
     def restore(self, rows: Iterable[tuple[bytes, bytes]]) -> None:
-        restore_all(self._tables, rows)
+        restore_all(self.tables, rows)
         self._handlers.seq = self._counters.read(_SEQ)
         self._visitors.resume()
         self._baskets.resume()
@@ -116,7 +116,7 @@ class Visit:
     def changes(self, out: Output) -> list[Record]:
         self._observer.flush(out)
         self._counters.write(_SEQ, self._handlers.seq)
-        return [row for table in self._tables for row in table.changes()]
+        return [row for table in self.tables for row in table.changes()]
 
     def republish(self, keys: Iterable[bytes], out: Output) -> None:
         for key in keys:

@@ -4,6 +4,7 @@ from collections import OrderedDict
 
 import msgspec
 
+from rulestream.formats import Format
 from rulestream.stages.messages import Idle
 from rulestream.stages.table import Table
 from rulestream.stages.visit.sessions import Visitor
@@ -16,7 +17,7 @@ _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Vis
 
 class Visitors:
     def __init__(self, cap: int) -> None:
-        self.table = Table(b"v", cap)
+        self.table = Table(b"v", Format("visitor"), cap)
         self._watched: OrderedDict[int, float] = OrderedDict()  # those with an unfinished session
 
     def load(self, key: int, user: str | None = None) -> Visitor:
