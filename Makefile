@@ -2,13 +2,23 @@ PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
 
-.PHONY: demo test lint kafka bench chaos deploy-check reference
+.PHONY: demo test suite bounds lint kafka bench chaos deploy-check reference
 
 demo: .venv/.product
 	$(BIN)/rulestream demo
 
 test: lint
-	$(BIN)/pytest
+	$(MAKE) --no-print-directory --jobs=2 bounds suite
+
+# The kernels are compiled first, as two processes must not fill numba's cache at once.
+suite: .venv/.dev
+	$(BIN)/python -c 'from rulestream.runtime.local import warm_up; warm_up()'
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
+
+# The kernels' tests again, with every array index checked.
+bounds: .venv/.dev
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.bounds_cache \
+		$(BIN)/pytest --quiet -p no:cacheprovider tests/arrays tests/mining tests/ranking tests/stages
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

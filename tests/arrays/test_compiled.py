@@ -1,7 +1,11 @@
+import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+
+from rulestream.arrays.compiled import inline, tight
 
 HELPER = """
 from rulestream.arrays.compiled import inline
@@ -36,3 +40,19 @@ def test_an_edit_to_another_module_is_seen_by_a_cached_kernel(tmp_path, monkeypa
     assert result_and_cache_hits(1) == ["11", "0"]
     assert result_and_cache_hits(1) == ["11", "1"]
     assert result_and_cache_hits(2) == ["12", "0"]
+
+
+@inline
+def element(array, index):
+    return array[index]
+
+
+@tight
+def read(array, index):
+    return element(array, index)
+
+
+@pytest.mark.skipif(not os.environ.get("NUMBA_BOUNDSCHECK"), reason="`make bounds` runs this")
+def test_the_bounds_job_catches_a_read_past_an_arrays_end():
+    with pytest.raises(IndexError):
+        read(np.zeros(8)[:3], 3)
