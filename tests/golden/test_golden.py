@@ -1,5 +1,6 @@
 """The expected values are the release's own. None is a list, so ranking is free to change."""
 
+import copy
 from contextlib import closing
 
 import msgspec
@@ -77,7 +78,7 @@ def what_was_learned(engine, now):
     engine.answer([Event("request", "user 1")], now)  # the first list adopts the stored weights
     items = [key_of(f"{kind} {n}") for kind in ("tea", "tool") for n in range(12)]
     chances = engine.model.classifier.like_chances(visitor_key("user 1", None), np.array(items, "u8"))
-    return engine.recommender.networks.copy(), chances
+    return copy.deepcopy(engine.recommender.training.networks), chances
 
 
 @pytest.fixture(scope="module", params=["serve", "topics"])
@@ -126,10 +127,10 @@ def test_the_catalogue_is_the_releases(opened):
 
 def test_the_trained_weights_and_the_fitted_classifier_carry_over(opened):
     told, *_, (networks, chances) = opened
-    assert networks["steps"].tolist() == told["steps"]
+    assert [network.progress["steps"][0] for network in networks] == told["steps"]
     for network, rows in zip(networks, told["weights"], strict=True):
         # A feature's row of weights may have moved, and new ones may have joined it.
-        now = network["average"].tolist()
+        now = network.average.tolist()
         assert [row for row in rows if row not in now] == []
     np.testing.assert_allclose(chances, told["chances"])
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from rulestream.arrays.select import cut
-from rulestream.formats import VERSION
-from rulestream.model.records import WEIGHTS
-from rulestream.ranking import ranker
+from rulestream.model.records import WEIGHTS, WEIGHTS_FORMAT
+from rulestream.ranking.scales import Feature
+from rulestream.ranking.weights import LINEAR, OUTPUT, prior, restored, stored
 from tests.site import Site, items
 
 
@@ -51,19 +51,30 @@ def test_a_new_worker_starts_from_the_latest_weights(trained):
     assert favourite(without) != "1"
 
 
+def test_weights_follow_their_features_names_and_a_new_feature_starts_at_zero():
+    before = [Feature("dropped", start=1), Feature("kept", start=2)]
+    after = [Feature("kept"), Feature("new", start=3), Feature("newer")]
+    old = prior(before)[0]
+    new = restored(stored(old, before), after)
+    assert new.average[:, LINEAR].tolist() == [2, 0, 0, 0, 1]
+    assert (new.weights[0] == old.weights[1]).all() and not new.weights[1].any()
+
+
 @pytest.mark.parametrize("fault", [np.nan, np.inf, 1e30])
 @pytest.mark.parametrize("published", [True, False])
 def test_a_fault_falls_back_to_the_prior_and_is_counted(fault, published):
-    site, broken = Site(), ranker.prior()
+    site = Site()
     site.visits("abc", 3)
     site.click("u", "a")
-    broken["weights"][:, -1] = fault
     recommender = site.runtime.engine.recommender
+    broken = prior(table := recommender.layout.table)
+    for network in broken:
+        network.weights[OUTPUT] = fault
     if published:
         recommender.lead(False)
-        site.runtime.engine.model.apply([(WEIGHTS, VERSION + broken.tobytes())])
+        site.runtime.engine.model.apply([(WEIGHTS, WEIGHTS_FORMAT.pack([stored(n, table) for n in broken]))])
     else:
-        recommender.networks = broken
+        recommender.training.networks = broken
     out = site.runtime.feed([b'{"type": "click", "user": "u", "item": "b"}'], site.now)
     assert out.tally["ranker", "faults"] == 1
     assert [(entry["item"], entry["score"]) for entry in json.loads(out.answers[0][1])["items"]] == [

@@ -111,7 +111,7 @@ def test_a_forgotten_user_leaves_no_ratings_and_no_rules():
     site.send("forget", user="a")
     engine = site.runtime.engine
     assert [row_count(side) for side in engine.model.ratings.matrix[:2]] == [1, 1]
-    remembered = {visitor for source in engine.recommender.sources.values() for visitor in source._mined}
+    remembered = {visitor for source in engine.recommender.sources.on.values() for visitor in source._mined}
     assert remembered == {visitor_key("b", None)}
 
 

@@ -1,16 +1,20 @@
 """What a mining method says of a candidate."""
 
-import numpy as np
+from typing import Annotated
+
+from rulestream.arrays.typed import F4, I2, I4, U4, U8, Element, Keys
 
 MAX_BODY = 7
 
-EVIDENCE = np.dtype(
-    [
-        ("item", "u8"),
-        ("body", "u8", (MAX_BODY,)),  # keys that the model has names for, then zeros; never users
-        ("query", "i4"),
-        ("strength", "f4"),  # above 0, and about 1 for the best that the source ever finds
-        ("support", "u4"),  # the rule's true figures, for `because`
-        ("confidence", "f4"),
-    ]
-)
+
+class Evidence(Element):
+    item: U8
+    body: Annotated[Keys, "u8", MAX_BODY]  # keys that the model has names for, then zeros; never users
+    query: I4
+    strength: F4  # above 0, and about 1 for the best that the source ever finds
+    support: U4  # the rule's true figures, for `because`
+    confidence: F4
+    reason: I2  # which of its source's `reasons` this is
+
+
+EVIDENCE = Evidence.dtype

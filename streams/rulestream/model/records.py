@@ -6,6 +6,7 @@ import msgspec
 
 from rulestream.formats import Format
 from rulestream.mining.rules.observations import RATED as RATED
+from rulestream.model.weights import by_name
 
 ITEM = b"a"  # + item: an item's row, as in item_rows.py. Count writes it.
 LISTING = b"l"  # + item: a Listing. Count writes it.
@@ -19,7 +20,7 @@ LISTING_FORMAT = Format("listing")
 RATING_FORMAT = Format("rating")
 PROFILE_FORMAT = Format("profile")
 BASKET_FORMAT = Format("basket")
-WEIGHTS_FORMAT = Format("set of ranker weights")
+WEIGHTS_FORMAT = Format("set of ranker weights", by_name)
 CLASSIFIER_FORMAT = Format("classifier")
 
 

@@ -1,58 +1,52 @@
-"""What a visitor is known by when a list is made, and what a source of evidence says in return."""
+"""A batch of queries as kernels see it: what is known of each visitor, and what they ask for."""
 
-import struct
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
-import numpy as np
-
-from rulestream.arrays.compiled import Array
-from rulestream.mining.evidence import EVIDENCE as EVIDENCE
-from rulestream.mining.evidence import MAX_BODY as MAX_BODY
+from rulestream.arrays.compiled import Array, inline
+from rulestream.arrays.typed import F8, I4, U1, U8, ArrayOf, Element, Keys
 
 # The occasions for a list.
 ON_CLICK, ON_RATING, ON_CLOSE, ON_REQUEST = range(4)
+ABSENT = -1
 
-# Each pair of `x` and `x_end` is a span of one of the arrays in Queries.
-QUERY = np.dtype(
-    [
-        ("visitor", "u8"),  # 0 for nobody
-        ("target", "u8"),  # if set, this is a lesson: no list is wanted, and this item came next
-        ("chosen", "u8"),  # the item just clicked or liked, if that is the occasion
-        ("now", "f8"),  # for trends; never in the future
-        ("time", "f8"),  # the event's own, for expiries
-        ("history", "i4"),  # clicks of earlier sessions, oldest first, which end where `clicks` start
-        ("clicks", "i4"),  # this session, oldest first; on a close, the session that closed
-        ("clicks_end", "i4"),
-        ("ratings", "i4"),  # in the order first rated; newer than the model's copy of them
-        ("ratings_end", "i4"),
-        ("excluded", "i4"),
-        ("excluded_end", "i4"),
-        ("allowed", "i4"),  # sorted keys; -1 allows all
-        ("allowed_end", "i4"),
-        ("top", "i2"),
-        ("occasion", "u1"),
-        ("include_seen", "u1"),
-    ]
-)
-PACK_QUERY = struct.Struct("=QQQdd9ihB?")
+
+class Query(Element):
+    """Each pair of `x` and `x_end` is a span of one of the arrays in Queries."""
+
+    visitor: U8  # 0 for nobody
+    chosen: U8  # the item just clicked or liked, if that is the occasion
+    now: F8  # for trends; never in the future
+    time: F8  # the event's own, for expiries
+    history: I4  # clicks of earlier sessions, oldest first, which end where `clicks` start
+    clicks: I4  # this session, oldest first; on a close, the session that closed
+    clicks_end: I4
+    ratings: I4  # in the order first rated; newer than the model's copy of them
+    ratings_end: I4
+    excluded: I4
+    excluded_end: I4
+    allowed: I4  # sorted keys; ABSENT allows all
+    allowed_end: I4
+    example: I4  # the training example that these candidates are for, or ABSENT if they are for a list
+    start: I4  # of its list, among the batch's picks
+    top: I4
+    occasion: U1
+    include_seen: U1
 
 
 class Queries(NamedTuple):
-    asked: Array  # QUERY
-    clicks: Array  # mining.observations.CLICK
-    ratings: Array  # mining.observations.RATED
-    keys: Array  # u8: the excluded and the allowed
+    asked: ArrayOf[Query]
+    clicks: Array  # mining.rules.observations.CLICK
+    ratings: Array  # mining.rules.observations.RATED
+    keys: Keys  # the excluded, the allowed and the examples' targets
 
 
-class Source(Protocol):
-    """A mining method, as the ranker sees it. It is built from the settings and the model."""
+class Example(Element):
+    """A training example: the items that a visitor went on to choose, as a span of the queries' keys."""
 
-    name: str  # its `because.source`
-    misses: int  # searches that ran out of budget; the caller reads and clears it
+    targets: I4
+    targets_end: I4
 
-    def evidence(self, queries: Queries, budget_ms: float) -> Array:
-        """Return EVIDENCE in order of query, with each item at most once for a query.
 
-        The budget is for one query, and is turned into units of work so that a replay is repeatable.
-        """
-        ...
+@inline
+def in_session(query: Query) -> bool:
+    return bool(query.clicks < query.clicks_end and query.occasion != ON_RATING)

@@ -2,7 +2,7 @@
 
     score(x) = w . x + v . relu(W x + b)
 
-Each lesson takes one AdaGrad step on the softmax loss of the item that the visitor chose next. Lists
+Each training example takes one AdaGrad step on the softmax loss of what the visitor chose next. Lists
 are made with a running average of the weights, so that no one visitor's burst sways them.
 With v = 0 at the start, the first lists come from the linear prior alone.
 """
@@ -11,86 +11,61 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array, Row, f4, inline, tight, u8
-from rulestream.ranking.features import FEATURES, PRIOR, WIDTH
+from rulestream.arrays.compiled import f4, inline, tight, u8
+from rulestream.arrays.typed import ArrayOf, Floats, Keys
+from rulestream.model.weights import UNITS
+from rulestream.ranking.layout import FeatureRow
+from rulestream.ranking.lists import WIDTH
+from rulestream.ranking.weights import BIAS, HIDDEN, LINEAR, OUTPUT, Network
 
-HIDDEN = 32
 RATE, MEMORY = 0.1, 0.9995  # old gradients fade, so the ranker never stops adapting
-AVERAGE_OVER = 2000  # lessons
-LARGEST = 1e3  # no sound weight comes near this
-
-# The weights have a row for each feature, then the bias and v; a column for each hidden unit, then w.
-BIAS, OUTPUT, LINEAR = FEATURES, FEATURES + 1, HIDDEN
-SHAPE = (FEATURES + 2, HIDDEN + 1)
-
-# One network ranks within a session, and the other for a visitor known by ratings or earlier visits.
-NETWORK = np.dtype(
-    [
-        ("lessons", "i8"),  # offered
-        ("steps", "i8"),  # taken, as the chosen item was a candidate
-        ("weights", "f4", SHAPE),
-        ("average", "f4", SHAPE),
-        ("squares", "f4", SHAPE),
-        ("centre", "f4", (FEATURES,)),  # of the features: steps taken about it converge much sooner
-    ],
-    align=True,
-)
+AVERAGE_OVER = 2000  # examples
+LANES = 32  # loops over candidates run to a multiple of this, and so need no slow ending
 
 
 class Activity(NamedTuple):
-    hidden: Array  # flat, like the features; the last row is the linear term
-    scores: Array
-    signal: Array
-    gradient: Array
-    varying: Array  # the features that differ between the candidates
+    """Scratch for one query."""
+
+    hidden: Floats  # flat, like the features; the last row is the linear term
+    scores: Floats
+    signal: Floats
+    gradient: Floats  # [input, unit]
+    varying: Keys  # the rows of the features that differ between the candidates
 
 
-def empty_activity() -> Activity:
-    hidden, scores, signal = (np.zeros(size, "f4") for size in ((HIDDEN + 1) * WIDTH, WIDTH, WIDTH))
-    return Activity(hidden, scores, signal, np.zeros(SHAPE, "f4"), np.zeros(FEATURES + 8, "u8"))
-
-
-def prior() -> Array:
-    networks = np.zeros(2, NETWORK)
-    networks["weights"][:, :FEATURES, :HIDDEN] = np.random.RandomState(0).normal(0, 0.3, (FEATURES, HIDDEN))
-    networks["weights"][:, list(PRIOR), LINEAR] = list(PRIOR.values())
-    networks["weights"][:, OUTPUT, LINEAR] = 1
-    networks["average"] = networks["weights"]
-    networks["squares"] = 1.0
-    networks["squares"][:, :, LINEAR] = 30.0  # a few lessons must not undo the prior
-    return networks
-
-
-@tight
-def sound(networks: Array) -> bool:
-    faults = 0
-    for network in networks:
-        for row in range(FEATURES + 2):
-            for unit in range(HIDDEN + 1):
-                size = abs(network.weights[row, unit]) + abs(network.average[row, unit])
-                faults += not (size < LARGEST and 0 < network.squares[row, unit] < np.inf)
-    return faults == 0
+def empty_activity(inputs: int) -> Activity:
+    hidden = np.zeros(UNITS * WIDTH, "f4")
+    scores, signal = np.zeros((2, WIDTH), "f4")
+    return Activity(hidden, scores, signal, np.zeros((inputs, UNITS), "f4"), np.zeros(inputs, "u8"))
 
 
 @inline
-def _find_varying(x: Array, size: int, weights: Array, activity: Activity) -> int:
+def _padded(size: int) -> int:
+    return (size + LANES - 1) & -LANES
+
+
+@inline
+def _find_varying(
+    weights: Floats, x: Floats, used: ArrayOf[FeatureRow], size: int, activity: Activity
+) -> int:
     """List the features that vary, and fold the others into the bias, which is left in `signal`."""
     count = 0
-    for unit in range(HIDDEN + 1):
+    for unit in range(UNITS):
         activity.signal[unit] = weights[BIAS, unit]
-    for feature in range(FEATURES):
-        first, differ = x[feature * WIDTH], False
+    for feature in used:
+        row = feature.row
+        first, differ = x[row * WIDTH], False
         for n in range(size):
-            differ |= x[u8(feature * WIDTH + n)] != first
-        activity.varying[count] = feature
+            differ |= x[u8(row * WIDTH + n)] != first
+        activity.varying[count] = row
         count += differ
-        for unit in range(0 if differ else HIDDEN + 1):
-            activity.signal[unit] += weights[feature, unit] * first
+        for unit in range(0 if differ else UNITS):
+            activity.signal[unit] += weights[row, unit] * first
     return count
 
 
 @inline
-def _add_four(weights: Array, x: Array, rows: Array, at: int, count: int, hidden: Array, size: int) -> None:
+def _add_four(weights: Floats, x: Floats, rows: Keys, at: int, count: int, hidden: Floats, size: int) -> None:
     """Four features at a time keep the processor busy with sums rather than with loads."""
     a, b, c, d = (
         rows[at],
@@ -98,7 +73,7 @@ def _add_four(weights: Array, x: Array, rows: Array, at: int, count: int, hidden
         rows[min(at + 2, count - 1)],
         rows[min(at + 3, count - 1)],
     )
-    for unit in range(HIDDEN + 1):
+    for unit in range(UNITS):
         wa, wb = weights[a, unit], weights[b, unit] * f4(at + 1 < count)
         wc, wd = weights[c, unit] * f4(at + 2 < count), weights[d, unit] * f4(at + 3 < count)
         for n in range(u8(size)):
@@ -107,11 +82,11 @@ def _add_four(weights: Array, x: Array, rows: Array, at: int, count: int, hidden
 
 
 @tight
-def score(weights: Array, x: Array, size: int, activity: Activity) -> None:
+def score(weights: Floats, x: Floats, used: ArrayOf[FeatureRow], size: int, activity: Activity) -> None:
     """Leave each candidate's probability in `activity.scores`."""
-    scores, hidden, padded = activity.scores, activity.hidden, (size + 31) & ~31
-    count = _find_varying(x, size, weights, activity)
-    for unit in range(HIDDEN + 1):
+    scores, hidden, padded = activity.scores, activity.hidden, _padded(size)
+    count = _find_varying(weights, x, used, size, activity)
+    for unit in range(UNITS):
         bias = activity.signal[unit]
         for n in range(padded):
             hidden[u8(unit * WIDTH + n)] = bias
@@ -139,7 +114,7 @@ def _relu(value: float) -> float:
 
 
 @inline
-def _along(signal: Array, values: Array, row: int, size: int) -> float:
+def _along(signal: Floats, values: Floats, row: int, size: int) -> float:
     total = f4(0)
     for n in range(size):
         total += signal[n] * values[u8(row * WIDTH + n)]
@@ -147,45 +122,63 @@ def _along(signal: Array, values: Array, row: int, size: int) -> float:
 
 
 @inline
-def _find_gradient(network: Row, x: Array, size: int, activity: Activity, chosen: int) -> None:
-    errors, signal, gradient, padded = activity.scores, activity.signal, activity.gradient, (size + 31) & ~31
-    errors[chosen] -= 1
+def _find_gradient(
+    network: Network, x: Floats, used: ArrayOf[FeatureRow], size: int, activity: Activity
+) -> None:
+    errors, signal, gradient = activity.scores, activity.signal, activity.gradient
+    padded = _padded(size)
     for n in range(size, padded):
         errors[n] = 0
-    for unit in range(HIDDEN + 1):
-        output, bias = network.weights[OUTPUT, unit], f4(0)
+    for unit in range(UNITS):
+        output = network.weights[OUTPUT, unit]
+        bias = f4(0)
         for n in range(padded):
             signal[n] = errors[n] if unit == LINEAR or activity.hidden[u8(unit * WIDTH + n)] > 0 else f4(0)
             bias += signal[n]
         gradient[OUTPUT, unit] = _along(signal, activity.hidden, unit, padded) if unit != LINEAR else f4(0)
         gradient[BIAS, unit] = output * bias
-        for feature in range(FEATURES):
-            gradient[feature, unit] = output * (
-                _along(signal, x, feature, padded) - bias * network.centre[feature]
-            )
+        for row in range(len(network.centre)):  # an idle feature is zero for every candidate
+            gradient[row, unit] = output * -(bias * network.centre[row])
+        for feature in used:
+            along = _along(signal, x, feature.row, padded)
+            gradient[feature.row, unit] = output * (along - bias * network.centre[feature.row])
+
+
+@inline
+def _move_centre(network: Network, x: Floats, used: ArrayOf[FeatureRow], size: int, steps: int) -> None:
+    at = 0
+    for row in range(len(network.centre)):
+        sample = f4(0)
+        if at < len(used) and used[at].row == row:
+            sample = x[row * WIDTH + steps % min(size, 16)]
+            at += 1
+        network.centre[row] += (sample - network.centre[row]) / min(steps, AVERAGE_OVER)
+        if steps == 1:  # start each hidden unit's bend in the middle of the data
+            for unit in range(HIDDEN):
+                network.weights[BIAS, unit] -= network.weights[row, unit] * sample
 
 
 @tight
-def learn(network: Row, x: Array, size: int, activity: Activity, chosen: int) -> None:
-    """Take one step toward the chosen candidate, after `score` with the network's own weights."""
+def learn(
+    network: Network, x: Floats, used: ArrayOf[FeatureRow], size: int, activity: Activity, labels: Floats
+) -> None:
+    """Take one step toward the labelled candidates, after `score` with the network's own weights."""
     weights, squares, steps = network.weights, network.squares, activity.gradient
-    network.steps += 1
-    for feature in range(FEATURES):
-        sample = x[feature * WIDTH + network.steps % min(size, 16)]
-        network.centre[feature] += (sample - network.centre[feature]) / min(network.steps, AVERAGE_OVER)
-        if network.steps == 1:  # start each hidden unit's bend in the middle of the data
-            for unit in range(HIDDEN):
-                weights[BIAS, unit] -= weights[feature, unit] * sample
-    _find_gradient(network, x, size, activity, chosen)
-    for row in range(FEATURES + 2):
-        for unit in range(HIDDEN + 1):
+    progress = network.progress[0]
+    progress.steps += 1
+    _move_centre(network, x, used, size, progress.steps)
+    for n in range(size):
+        activity.scores[n] -= labels[n]
+    _find_gradient(network, x, used, size, activity)
+    for row in range(len(weights)):
+        for unit in range(UNITS):
             squares[row, unit] = max(squares[row, unit] * f4(MEMORY), f4(1)) + steps[row, unit] ** 2
             steps[row, unit] *= f4(RATE) / np.sqrt(squares[row, unit])
-    for feature in range(FEATURES):
-        for unit in range(HIDDEN + 1):
-            steps[BIAS, unit] -= steps[feature, unit] * network.centre[feature]
-    share = f4(1 / min(20 + network.steps / 4, AVERAGE_OVER))
-    for row in range(FEATURES + 2):
-        for unit in range(HIDDEN + 1):
+    for row in range(len(network.centre)):
+        for unit in range(UNITS):
+            steps[BIAS, unit] -= steps[row, unit] * network.centre[row]
+    share = f4(1 / min(20 + progress.steps / 4, AVERAGE_OVER))
+    for row in range(len(weights)):
+        for unit in range(UNITS):
             weights[row, unit] -= steps[row, unit]
             network.average[row, unit] += (weights[row, unit] - network.average[row, unit]) * share

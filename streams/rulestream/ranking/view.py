@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from rulestream.arrays.compiled import Array
 from rulestream.arrays.rows import Rows
+from rulestream.arrays.typed import Keys
 from rulestream.model.model import Model
 from rulestream.settings import Settings
 
@@ -19,8 +19,8 @@ class Options(NamedTuple):
 class View(NamedTuple):
     items: Rows
     listed: Rows
-    trending: Array  # keys, best first
-    newest: Array
+    trending: Keys  # keys, best first
+    newest: Keys
     options: Options
 
 

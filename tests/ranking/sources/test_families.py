@@ -9,7 +9,7 @@ from rulestream.formats import VERSION, key_of
 from rulestream.mining.families import Families
 from rulestream.mining.rules.observations import PACK_CLICK
 from rulestream.model.model import Model
-from rulestream.ranking.batch import Batch, Context, Wishes
+from rulestream.ranking.batch import Batch, Context, RequestOptions
 from rulestream.ranking.queries import ON_CLICK, ON_CLOSE
 from rulestream.ranking.sources.families import FamilySource
 from rulestream.settings import Settings
@@ -29,8 +29,8 @@ def publish(model, changes):
 
 def evidence(source, session, occasion=ON_CLOSE, budget_ms=5.0):
     batch, clicks = Batch(), b"".join(PACK_CLICK.pack(key_of(item), 1, 0, True) for item in session)
-    batch.add(Context(1, 0, b"", clicks, b""), occasion, Wishes(10, False))
-    found = source.evidence(batch.queries(), budget_ms)
+    batch.add(Context(1, 0, b"", clicks, b""), occasion, RequestOptions(10, False))
+    found = source.propose(batch.queries(), budget_ms)
     assert len(set(found["item"])) == len(found)
     return {
         NAMES[row["item"]]: ({NAMES[key] for key in row["body"] if key}, row["support"], row["confidence"])

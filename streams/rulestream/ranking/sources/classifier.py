@@ -7,12 +7,15 @@ import numpy as np
 
 from rulestream.arrays.compiled import Array
 from rulestream.arrays.rows import slots_of
+from rulestream.arrays.typed import ArrayOf
 from rulestream.formats import Record
+from rulestream.mining.evidence import EVIDENCE, Evidence
 from rulestream.model.classifier import Kind
 from rulestream.model.model import Model
-from rulestream.ranking.queries import EVIDENCE, Queries
+from rulestream.ranking.queries import Queries
+from rulestream.ranking.sources.grouped import LATEST, GroupedItems
 from rulestream.ranking.sources.refit import refit, sample_of
-from rulestream.ranking.sources.shelf import SHELF, Shelf
+from rulestream.ranking.sources.source import Source, strength
 from rulestream.settings import Settings
 
 OFFERED = 20  # of the surest items, and as many more that nobody has rated
@@ -21,13 +24,15 @@ FEWEST_RATINGS = 8
 GROWTH, MOST_NEWS = 1 / 4, 100_000  # a refit is due when a count has grown by this share, or this much
 
 
-class ClassifierSource:
+class ClassifierSource(Source):
     name = "classifier"
+    features = (strength("classifier"),)
+    learns_from = "likes"
 
     def __init__(self, settings: Settings, model: Model) -> None:
-        self.misses = 0  # its work for a query is bounded by the shelf, not by the budget
+        super().__init__(settings, model)
         self._model, self._method = model, settings.classifier
-        self._shelf: Shelf | None = None
+        self._grouped: GroupedItems | None = None
         self._fitted_at = (0, 0, 0)
 
     def job(self) -> Callable[[], list[Record]] | None:
@@ -41,14 +46,16 @@ class ClassifierSource:
         self._fitted_at = counts
         return partial(refit, sample_of(model.ratings.matrix), model, self._method)
 
-    def evidence(self, queries: Queries, budget_ms: float) -> Array:
+    def idle(self, queries: Queries) -> bool:
+        return not len(self._model.classifier.fitted.ranked)
+
+    def propose(self, queries: Queries, budget_ms: float) -> ArrayOf[Evidence]:
+        """Its work for a query is bounded by the number of items that it looks at, not by the budget."""
         classifier = self._model.classifier
-        if not len(classifier.fitted.ranked):
-            return np.empty(0, EVIDENCE)
-        if self._shelf is None or self._shelf.fitted is not classifier.fitted:
-            self._model.items.unname(self._shelf.names if self._shelf else [])
-            self._shelf = Shelf(self._model)
-        self._shelf.catch_up()
+        if self._grouped is None or self._grouped.fitted is not classifier.fitted:
+            self._model.items.unname(self._grouped.names if self._grouped else [])
+            self._grouped = GroupedItems(self._model)
+        self._grouped.catch_up()
         known: dict[tuple[Kind, int, int], bytes] = {}
         parts = []
         columns = queries.asked[["visitor", "ratings", "ratings_end", "allowed", "allowed_end"]]
@@ -58,21 +65,21 @@ class ClassifierSource:
                 continue
             if (wish := (classifier.kind_of_visitor(visitor), start, end)) not in known:
                 known[wish] = self._offers(
-                    self._shelf, wish[0], None if start < 0 else queries.keys[start:end]
+                    self._grouped, wish[0], None if start < 0 else queries.keys[start:end]
                 )
             parts.append(known[wish])
-        found = np.frombuffer(bytearray().join(parts), EVIDENCE)
+        found = Evidence.read(bytearray().join(parts))
         found["query"] = np.repeat(np.arange(len(parts)), [len(part) // EVIDENCE.itemsize for part in parts])
         return found
 
-    def _offers(self, shelf: Shelf, visitor: Kind, allowed: Array | None) -> bytes:
-        items, rules = shelf.liked(visitor, LOOKED_AT if allowed is None else SHELF)
+    def _offers(self, grouped: GroupedItems, visitor: Kind, allowed: Array | None) -> bytes:
+        items, rules = grouped.liked(visitor, LOOKED_AT if allowed is None else LATEST)
         if allowed is not None:
             among = np.searchsorted(allowed, items) < np.searchsorted(allowed, items, "right")
             items, rules = items[among], rules[among]
         wanted = slots_of(self._model.ratings.matrix.items, items) < 0
         wanted[:OFFERED] = True
         chosen = np.flatnonzero(wanted)[: 2 * OFFERED]
-        offers = shelf.evidence.take(rules[chosen])
+        offers = grouped.evidence.take(rules[chosen])
         offers["item"] = items[chosen]
         return offers.tobytes()

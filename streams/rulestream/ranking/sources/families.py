@@ -9,11 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from rulestream.arrays.compiled import Array, Row, inline, tight
-from rulestream.arrays.rows import find, row_count
+from rulestream.arrays.rows import find
 from rulestream.arrays.select import offer
+from rulestream.arrays.typed import ArrayOf
+from rulestream.mining.evidence import MAX_BODY, Evidence
 from rulestream.mining.window import Tally, Window, count_together
 from rulestream.model.model import Model
-from rulestream.ranking.queries import EVIDENCE, MAX_BODY, ON_CLOSE, ON_RATING, Queries
+from rulestream.ranking.queries import ON_CLOSE, ON_RATING, Queries
+from rulestream.ranking.sources.source import Source, strength
 from rulestream.settings import Settings
 
 MIN_COUNT = 2
@@ -36,7 +39,7 @@ FAMILY = np.dtype(
 )
 
 
-class Desk(NamedTuple):
+class Scratch(NamedTuple):
     """Working space. Arrays without a comment are by item slot."""
 
     tally: Tally
@@ -45,35 +48,37 @@ class Desk(NamedTuple):
     families: Array  # FAMILY: those counted lately, so that a popular one is counted once a batch
 
 
-def _empty_desk(slots: int) -> Desk:
+def _empty_scratch(slots: int) -> Scratch:
     tally = Tally(np.zeros(slots, "i4"), np.zeros(slots + 1, "u4"))
-    return Desk(tally, np.zeros(slots, "i8"), np.zeros(CLOSED_ITEMS, "i8"), np.zeros(1024, FAMILY))
+    return Scratch(tally, np.zeros(slots, "i8"), np.zeros(CLOSED_ITEMS, "i8"), np.zeros(1024, FAMILY))
 
 
-class FamilySource:
+class FamilySource(Source):
     name = "families"
+    features = (strength("families"),)
 
     def __init__(self, settings: Settings, model: Model) -> None:
-        self.misses = 0
+        super().__init__(settings, model)
         self._recent = model.recent
-        self._desk = _empty_desk(0)
+        self._scratch = _empty_scratch(0)
 
-    def evidence(self, queries: Queries, budget_ms: float) -> Array:
+    def idle(self, queries: Queries) -> bool:
+        return not (len(queries.clicks) and self._recent.changes)
+
+    def propose(self, queries: Queries, budget_ms: float) -> ArrayOf[Evidence]:
         window = self._recent.window
-        if not row_count(window.baskets):
-            return np.empty(0, EVIDENCE)
-        if len(self._desk.written) < len(window.items.headers):
-            self._desk = _empty_desk(len(window.items.headers))
-        found = np.empty(len(queries.asked) * MOST_OFFERED, EVIDENCE)
+        if len(self._scratch.written) < len(window.items.headers):
+            self._scratch = _empty_scratch(len(window.items.headers))
+        found = Evidence.empty(len(queries.asked) * MOST_OFFERED)
         budget = int(budget_ms * BASKETS_PER_MS)
-        size, misses = _gather(window, self._recent.changes, queries, budget, self._desk, found)
+        size, misses = _gather(window, self._recent.changes, queries, budget, self._scratch, found)
         self.misses += misses
         return found[:size]
 
 
 @inline
-def _family(window: Window, changes: int, rarer: int, other: int, desk: Desk) -> Row:
-    family, tally = desk.families[(rarer * 31 + other * 7919) % len(desk.families)], desk.tally
+def _family(window: Window, changes: int, rarer: int, other: int, scratch: Scratch) -> Row:
+    family, tally = scratch.families[(rarer * 31 + other * 7919) % len(scratch.families)], scratch.tally
     if family.changes != changes or family.rarer != rarer or family.other != other:
         counted = count_together(window, rarer, other, tally)
         family.changes, family.rarer, family.other = changes, rarer, other
@@ -88,16 +93,18 @@ def _family(window: Window, changes: int, rarer: int, other: int, desk: Desk) ->
 
 
 @inline
-def _offer_family(window: Window, family: Row, weight: float, desk: Desk, found: Array, size: int) -> int:
+def _offer_family(
+    window: Window, family: Row, weight: float, scratch: Scratch, found: ArrayOf[Evidence], size: int
+) -> int:
     """Add a family to one query's evidence. An item keeps its best supported rule as its reason."""
     headers = window.items.headers
     for n in range(family.size):
         slot, count = family.heads[n], int(family.counts[n])
-        at = desk.written[slot]
+        at = scratch.written[slot]
         if at >= size or found[at].item != headers[slot].key:
             if size == len(found):
                 continue
-            at = desk.written[slot] = size
+            at = scratch.written[slot] = size
             size += 1
             found[at].item, found[at].strength, found[at].support = headers[slot].key, 0, 0
         entry = found[at]
@@ -127,27 +134,33 @@ def _latest(window: Window, clicks: Array, most: int, seen: Array) -> int:
 
 @inline
 def _for_session(
-    window: Window, changes: int, known: int, newer: int, budget: int, desk: Desk, found: Array
+    window: Window,
+    changes: int,
+    known: int,
+    newer: int,
+    budget: int,
+    scratch: Scratch,
+    found: ArrayOf[Evidence],
 ) -> tuple[int, bool]:
     """Offer the family of each pair with one of the `newer` latest items, within the budget."""
     size, missed, headers = 0, False, window.items.headers
     for second in range(min(1, known - 1), known):  # a lone item is paired with itself
         for first in range(max(min(second, newer), 1)):
-            rarer, other = desk.seen[second], desk.seen[first]
+            rarer, other = scratch.seen[second], scratch.seen[first]
             if headers[other].size < headers[rarer].size:
                 rarer, other = other, rarer
             if headers[rarer].size > budget:
                 missed = True
             elif headers[rarer].size >= MIN_COUNT:
                 budget -= headers[rarer].size
-                family = _family(window, changes, rarer, other, desk)
-                size = _offer_family(window, family, 1 / max(first + second, 1), desk, found, size)
+                family = _family(window, changes, rarer, other, scratch)
+                size = _offer_family(window, family, 1 / max(first + second, 1), scratch, found, size)
     return size, missed
 
 
 @tight
 def _gather(
-    window: Window, changes: int, queries: Queries, budget: int, desk: Desk, found: Array
+    window: Window, changes: int, queries: Queries, budget: int, scratch: Scratch, found: ArrayOf[Evidence]
 ) -> tuple[int, int]:
     written = misses = 0
     for number in range(len(queries.asked)):
@@ -155,11 +168,12 @@ def _gather(
         start = query.clicks if query.clicks < query.clicks_end else query.history
         closed = query.occasion == ON_CLOSE
         clicks = queries.clicks[start : query.clicks_end]
-        known = _latest(window, clicks, CLOSED_ITEMS if closed else LIVE_ITEMS, desk.seen)
+        known = _latest(window, clicks, CLOSED_ITEMS if closed else LIVE_ITEMS, scratch.seen)
         if known and query.occasion != ON_RATING:
             own = found[written : written + MOST_OFFERED]
-            size, missed = _for_session(window, changes, known, known if closed else 1, budget, desk, own)
+            size, missed = _for_session(window, changes, known, known if closed else 1, budget, scratch, own)
             for n in range(size):
                 own[n].query = number
+                own[n].reason = 0
             written, misses = written + size, misses + missed
     return written, misses

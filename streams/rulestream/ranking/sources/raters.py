@@ -1,21 +1,26 @@
 """ASARM, neighbours and links as sources of evidence. They speak only of visitors who have ratings."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from rulestream.arrays.compiled import Array
+from rulestream.arrays.typed import ArrayOf
+from rulestream.mining.evidence import EVIDENCE, Evidence
+from rulestream.mining.links import linked
+from rulestream.mining.ratings.associations import associated
 from rulestream.mining.ratings.collaborative import Method
+from rulestream.mining.ratings.neighbours import liked_by_neighbours
+from rulestream.mining.ratings.similar_items import similar_items
 from rulestream.mining.rules.observations import RATED
 from rulestream.model.model import Model
-from rulestream.ranking.queries import EVIDENCE, ON_REQUEST, Queries
+from rulestream.ranking.queries import ABSENT, ON_REQUEST, Queries
+from rulestream.ranking.sources.source import Source, strength
 from rulestream.settings import Settings
 
 REMEMBERED = 2048  # visitors
 KEEP_SECONDS, KEEP_GROWTH = 300, 1.05  # what was mined is stale after this long, or this many more ratings
-NOTHING = np.zeros(0, EVIDENCE)
-COLUMNS = ("visitor", "target", "occasion", "now", "ratings", "ratings_end")
+COLUMNS = ("visitor", "example", "occasion", "now", "ratings", "ratings_end")
 
 
 class Mined(NamedTuple):
@@ -25,32 +30,36 @@ class Mined(NamedTuple):
     suggestions: bytes
 
 
-class RatingsSource:
+class RatingsSource(Source):
     """A rating re-mines its user, and later clicks reuse that. A request mines afresh and keeps nothing."""
 
-    def __init__(self, name: str, method: Method, _settings: Settings, model: Model) -> None:
-        self.name, self.misses = name, 0
-        self._method, self._ratings = method, model.ratings
+    method: ClassVar[Method]
+    learns_from = "likes"
+
+    def __init__(self, settings: Settings, model: Model) -> None:
+        super().__init__(settings, model)
+        self._ratings = model.ratings
         self._mined: dict[int, Mined] = {}
 
-    def evidence(self, queries: Queries, budget_ms: float) -> Array:
-        if not len(queries.ratings):
-            return NOTHING
+    def idle(self, queries: Queries) -> bool:
+        return not len(queries.ratings)
+
+    def propose(self, queries: Queries, budget_ms: float) -> ArrayOf[Evidence]:
         numbers = np.flatnonzero(queries.asked["ratings"] < queries.asked["ratings_end"])
         columns = (queries.asked[column][numbers].tolist() for column in COLUMNS)
         packed, found = queries.ratings.view("u1").data, []
-        for visitor, target, occasion, now, start, end in zip(*columns, strict=True):
+        for visitor, example, occasion, now, start, end in zip(*columns, strict=True):
             own = xxh3_64_intdigest(packed[start * RATED.itemsize : end * RATED.itemsize])
-            mined = self._mined.get(visitor) if target or occasion != ON_REQUEST else None
+            mined = self._mined.get(visitor) if example != ABSENT or occasion != ON_REQUEST else None
             if mined is None or mined.ratings != own or self._stale(mined, now):
                 rater = self._ratings.rater(visitor, queries.ratings[start:end], now)
-                suggestions = self._ratings.suggest(self._method, rater, budget_ms)
+                suggestions = self._ratings.suggest(type(self).method, rater, budget_ms)
                 self.misses += self._ratings.missed
                 mined = Mined(own, now, self._ratings.changes, suggestions.tobytes())
-                if not target and occasion != ON_REQUEST:
+                if example == ABSENT and occasion != ON_REQUEST:
                     self._remember(visitor, mined)
             found.append(mined.suggestions)
-        evidence = np.frombuffer(bytearray().join(found), EVIDENCE)
+        evidence = Evidence.read(bytearray().join(found))
         evidence["query"] = numbers.repeat([len(one) // EVIDENCE.itemsize for one in found])
         return evidence
 
@@ -65,3 +74,28 @@ class RatingsSource:
 
     def forget(self, visitor: int) -> None:
         self._mined.pop(visitor, None)
+
+
+class Asarm(RatingsSource):
+    name = "asarm"
+    features = (strength("asarm"),)
+    method = associated
+
+
+class Neighbours(RatingsSource):
+    name = "neighbours"
+    features = (strength("neighbours"),)
+    method = liked_by_neighbours
+
+
+class Links(RatingsSource):
+    name = "links"
+    features = (strength("links"),)
+    method = linked
+
+
+class SimilarItems(RatingsSource):
+    name = "similar_items"
+    switched_with = "neighbours"
+    features = (strength("similar_items"),)
+    method = similar_items

@@ -1,110 +1,26 @@
-"""Gathering candidates for one query from the item rules, and summing the evidence for each."""
-
-from typing import NamedTuple
+"""Gathering one query's candidates from the item rules and the sources' proposals."""
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array, Row, f4, inline, tight, u8
+from rulestream.arrays.compiled import Array, f4, tight, u8
 from rulestream.arrays.rows import find, prefetch_row
 from rulestream.arrays.select import offer
+from rulestream.arrays.typed import ArrayOf
+from rulestream.mining.evidence import Evidence
 from rulestream.mining.rules.observations import UNIT
 from rulestream.mining.rules.support import MAX_RULES, RECENT_SUPPORT, TICK, support_of, ticks_since
-from rulestream.ranking.queries import ON_RATING, Queries
+from rulestream.ranking.lists import BY_CLICKED, BY_HOP, BY_LIKED, BY_REVISIT, BY_SOURCE
+from rulestream.ranking.pool import NOWHERE, Pool, argue, clear, enter, place_of
+from rulestream.ranking.queries import Queries, Query, in_session
 from rulestream.ranking.view import View
 
 RECENT_CLICKS, RECENT_BASKET, RECENT_LIKES = 10, 32, 20  # the bodies of the rules that fire
 BACKGROUND, BACKGROUND_RULES = 10, 32  # further bodies from earlier sessions, likes and dislikes
 HOP_SEEDS, HOP_RULES = 10, 48
 TRENDING = 60  # candidates for a visitor who is not in a session
-MAX_CANDIDATES, BUCKETS = 8192, 16384
 DAY = 86_400
 SMOOTHING = 3  # added to a body's support, so that a rule seen once is not certain
-
-
-# The strongest evidence for a candidate is a rule (from a recent body, or from another candidate),
-# the visitor's own click on it, or a row of the other methods' evidence.
-BY_NOTHING, BY_CLICKED, BY_LIKED, BY_HOP, BY_REVISIT, BY_METHOD = range(6)
-
-SUMS = (
-    "last_forward",  # confidences of the rule from the latest body
-    "last_backward",
-    "previous",  # and from the one before
-    "forward",  # and summed over the recent bodies, the older counting less
-    "backward",
-    "together",
-    "cosine",
-    "recent",
-    "fresh",
-    "fired",
-    "hop",
-    "hop_cosine",
-    "hop_seeds",
-    "background",
-    "disliked",
-    "recency",  # of the visitor's own click on it in this session
-    "clicks",
-    "earlier",  # and in an earlier one
-)
-CANDIDATE = np.dtype(
-    [
-        ("key", "u8"),
-        *((name, "f4") for name in SUMS),
-        ("claim", "f4"),
-        ("by", "i4"),
-        ("body", "i4"),
-        ("bucket", "i4"),
-        ("at", "i8"),
-    ]
-)
-
-
-class Pool(NamedTuple):
-    found: Array  # CANDIDATE; the first is a blank that soaks up evidence once the pool is full
-    worth: Array  # a fixed sum of the evidence, for the first cut
-    buckets: Array
-    size: Array
-    values: Array  # scratch for `offer`
-    ids: Array
-
-
-def empty_pool() -> Pool:
-    found, worth = np.zeros(MAX_CANDIDATES, CANDIDATE), np.zeros(MAX_CANDIDATES, "f4")
-    return Pool(found, worth, np.zeros(BUCKETS, "u2"), np.ones(1, "i8"), np.zeros(256), np.zeros(256, "i8"))
-
-
-@inline
-def _bucket(pool: Pool, key: int) -> int:
-    at = u8(key) >> u8(50)
-    while pool.buckets[at] and pool.found[pool.buckets[at]].key != key:
-        at = (at + u8(1)) & u8(BUCKETS - 1)
-    return at
-
-
-@inline
-def place_of(pool: Pool, key: int) -> int:
-    """Return the candidate's place, or 0."""
-    return pool.buckets[_bucket(pool, key)]
-
-
-@inline
-def enter(pool: Pool, key: int) -> int:
-    bucket = _bucket(pool, key)
-    if pool.buckets[bucket] == 0 and pool.size[0] < MAX_CANDIDATES:
-        at = u8(pool.size[0])
-        pool.size[0] += 1
-        new = pool.found[at]
-        new.key, new.bucket, new.by, pool.buckets[bucket], pool.worth[at] = key, bucket, BY_NOTHING, at, 0
-        new.last_forward = new.last_backward = new.previous = new.forward = new.backward = 0
-        new.together = new.cosine = new.fired = new.hop = new.background = new.disliked = 0
-        new.recent = new.fresh = new.hop_cosine = new.hop_seeds = 0
-        new.recency = new.clicks = new.earlier = new.claim = 0
-    return pool.buckets[bucket]
-
-
-@inline
-def argue(candidate: Row, claim: float, by: int, body: int, at: int) -> None:
-    if claim > candidate.claim:
-        candidate.claim, candidate.by, candidate.body, candidate.at = claim, by, body, at
+AGAINST = -1  # in place of a BY_, for a dislike: its rules bring no candidate and give no reason
 
 
 @tight
@@ -134,7 +50,7 @@ def _fire(view: View, pool: Pool, key: int, back: int, by: int) -> None:
         found.recent += f4(rule.recent) * lately
         found.fresh += weight / (f4(10) + f4(max(0, ticks_since(rule, body.latest))) * f4(10 * TICK / DAY))
         found.fired += weight
-        pool.worth[at] += forward + f4(0.5) * (backward + both * share)
+        pool.prescore[at] += forward + f4(0.5) * (backward + both * share)
         argue(found, both * share, by, slot, n)
 
 
@@ -150,7 +66,7 @@ def _spread(view: View, pool: Pool, key: int, weight: float, by: int) -> None:
         rule = view.items.cells[u8(n)]
         both = (f4(rule.together) + f4(rule.liked)) * share
         amount = both + (f4(rule.forward) + f4(rule.backward)) * share / f4(UNIT)
-        if by == BY_NOTHING:
+        if by == AGAINST:
             pool.found[place_of(pool, rule.head)].disliked += amount
             continue
         at = enter(pool, rule.head)
@@ -160,14 +76,9 @@ def _spread(view: View, pool: Pool, key: int, weight: float, by: int) -> None:
             pool.found[at].hop_seeds += f4(weight / 20)
         else:
             pool.found[at].background += amount
-        pool.worth[at] += amount if by == BY_HOP else f4(0.2) * amount
+        pool.prescore[at] += amount if by == BY_HOP else f4(0.2) * amount
         # A rule about what the visitor did explains more than one about another candidate.
         argue(pool.found[at], both * f4(1e-6 if by == BY_HOP else 0.2), by, slot, n)
-
-
-@inline
-def in_session(query: Row) -> bool:
-    return bool(query.clicks < query.clicks_end and query.occasion != ON_RATING)
 
 
 @tight
@@ -182,7 +93,7 @@ def _from_session(view: View, pool: Pool, clicks: Array, start: int, end: int) -
         found.clicks += 1
         if found.clicks == 1:
             found.recency = 1 / (1 + back)
-            pool.worth[at] += found.recency
+            pool.prescore[at] += found.recency
             argue(found, f4(0.1) * found.recency, BY_REVISIT, 0, 0)
             _fire(view, pool, clicks[n].item, back, BY_CLICKED)
 
@@ -193,13 +104,13 @@ def _from_history(view: View, pool: Pool, clicks: Array, start: int, end: int) -
         at, weight = enter(pool, clicks[n].item), 1 / (1 + 0.3 * (end - 1 - n))
         if pool.found[at].earlier == 0:
             pool.found[at].earlier = weight
-            pool.worth[at] += 0.1 * weight
+            pool.prescore[at] += 0.1 * weight
             argue(pool.found[at], f4(0.01), BY_REVISIT, 0, 0)
             _spread(view, pool, clicks[n].item, weight, BY_CLICKED)
 
 
 @tight
-def _from_ratings(view: View, pool: Pool, ratings: Array, query: Row) -> None:
+def _from_ratings(view: View, pool: Pool, ratings: Array, query: Query) -> None:
     likes, most = 0, BACKGROUND if in_session(query) else RECENT_LIKES
     for n in range(query.ratings_end - 1, query.ratings - 1, -1):
         if ratings[n].liked:
@@ -212,32 +123,30 @@ def _from_ratings(view: View, pool: Pool, ratings: Array, query: Row) -> None:
                 break
     for n in range(max(query.ratings, query.ratings_end - BACKGROUND), query.ratings_end):
         if not ratings[n].liked:
-            _spread(view, pool, ratings[n].item, 1.0, BY_NOTHING)
+            _spread(view, pool, ratings[n].item, 1.0, AGAINST)
 
 
 @tight
 def _second_hop(view: View, pool: Pool) -> None:
     seeds, total = 0, 0.0
     for at in range(1, pool.size[0]):
-        if pool.worth[at] > 0 and not pool.found[at].clicks:  # the session's own rules have fired
-            seeds = offer(pool.values, pool.ids, seeds, HOP_SEEDS, pool.worth[at], at)
+        if pool.prescore[at] > 0 and not pool.found[at].clicks:  # the session's own rules have fired
+            seeds = offer(pool.best.values, pool.best.ids, seeds, HOP_SEEDS, pool.prescore[at], at)
     for n in range(seeds):
-        total += pool.values[n]
+        total += pool.best.values[n]
     for depth in range(3):
         for n in range(seeds):
-            prefetch_row(view.items, pool.found[pool.ids[n]].key, depth)
+            prefetch_row(view.items, pool.found[pool.best.ids[n]].key, depth)
     for n in range(seeds):
-        _spread(view, pool, pool.found[pool.ids[n]].key, pool.values[n] / total, BY_HOP)
+        _spread(view, pool, pool.found[pool.best.ids[n]].key, pool.best.values[n] / total, BY_HOP)
 
 
 @tight
 def gather(
-    view: View, queries: Queries, query: Row, evidence: Array, start: int, end: int, pool: Pool
+    view: View, queries: Queries, query: Query, evidence: ArrayOf[Evidence], start: int, end: int, pool: Pool
 ) -> None:
-    """Fill the pool afresh. The span of `evidence` is what the other methods found for this query."""
-    for at in range(1, pool.size[0]):
-        pool.buckets[pool.found[at].bucket] = 0
-    pool.size[0] = 1
+    """Fill the pool afresh. The span of `evidence` is what the sources proposed for this query."""
+    clear(pool)
     if view.options.sequence:
         if in_session(query):
             _from_session(view, pool, queries.clicks, query.clicks, query.clicks_end)
@@ -250,11 +159,11 @@ def gather(
         _second_hop(view, pool)
     for n in range(start, end):
         found, at = evidence[n], enter(pool, evidence[n].item)
-        pool.worth[at] += found.strength
-        # Where a method only matches an item rule, the rule is the plainer reason.
+        pool.prescore[at] += found.strength
+        # Where a source only matches an item rule, the rule is the plainer reason.
         claim = 1e-5 + 0.75 * found.confidence * found.support / (found.support + SMOOTHING)
-        argue(pool.found[at], f4(claim), BY_METHOD, 0, n)
+        argue(pool.found[at], f4(claim), BY_SOURCE, 0, n)
     if pool.size[0] > 1 and not in_session(query):
         for n in range(min(TRENDING, len(view.trending))):
-            pool.worth[enter(pool, view.trending[n])] += 3 / (n + 6)
-    pool.worth[0] = 0
+            pool.prescore[enter(pool, view.trending[n])] += 3 / (n + 6)
+    pool.prescore[NOWHERE] = 0

@@ -7,23 +7,23 @@ import numpy as np
 
 from rulestream.arrays.compiled import Array
 from rulestream.mining.classifiers.selection import SIGNIFICANT
+from rulestream.mining.evidence import EVIDENCE
 from rulestream.model.classifier import LIKE, USER, Kind
 from rulestream.model.model import Model
-from rulestream.ranking.queries import EVIDENCE
 
-SHELF = 10_000  # the latest listings to change are the classifier's candidates
+LATEST = 10_000  # the latest listings to change are the classifier's candidates
 REMEMBERED = 512  # kinds of visitor
 LEAST_CHANCE = 0.6
 
 
-class Shelf:
+class GroupedItems:
     def __init__(self, model: Model) -> None:
         self._catalogue, self._classifier = model.catalogue, model.classifier
         self.fitted = model.classifier.fitted
         self.names = model.items.name(map(str, self.fitted.conditions))  # their keys, for `because`
         #: What each rule says, as EVIDENCE. One too weak to recommend by has no strength.
         self.evidence = _evidence_of_rules(model, self.names)
-        self._changes = self._catalogue.changes - SHELF
+        self._changes = self._catalogue.changes - LATEST
         self._kind_of: dict[int, Kind] = {}  # oldest first, as are the items of each kind
         self._items: dict[Kind, dict[int, None]] = {}
         self._bits: Array | None = None
@@ -32,7 +32,7 @@ class Shelf:
         self._liked: dict[tuple[Kind, int], tuple[Array, Array]] = {}
 
     def catch_up(self) -> None:
-        if not (behind := min(self._catalogue.changes - self._changes, SHELF)):
+        if not (behind := min(self._catalogue.changes - self._changes, LATEST)):
             return
         self._changes, self._liked = self._catalogue.changes, {}
         for item in reversed(list(islice(reversed(self._catalogue.listings), behind))):
@@ -41,7 +41,7 @@ class Shelf:
             if kind not in self._items:
                 self._items[kind], self._bits = {}, None
             self._items[kind][item] = None
-        for item in list(islice(self._kind_of, max(len(self._kind_of) - SHELF, 0))):
+        for item in list(islice(self._kind_of, max(len(self._kind_of) - LATEST, 0))):
             self._remove(item)
 
     def _remove(self, item: int) -> None:

@@ -1,0 +1,26 @@
+"""`predict`: the rating that the visitor would give each entry."""
+
+import numpy as np
+
+from rulestream.arrays.typed import Keys
+from rulestream.mining.rules.observations import RATED
+from rulestream.ranking.arrange.step import Draft
+from rulestream.ranking.batch import Context, Request
+
+
+def add_predictions(draft: Draft, request: Request) -> None:
+    items = draft.picks(request)["item"].copy()
+    for rank, rating in enumerate(_predict(draft, request.context, items)):
+        draft.add_field(request, rank, "predicted_rating", round(rating, 3))
+
+
+def _predict(draft: Draft, context: Context, items: Keys) -> list[float]:
+    """Until anyone types a rating, each prediction is the lowest like."""
+    ratings = draft.model.ratings
+    if not ratings.matrix.overall[0]["typed"]:
+        return [draft.settings.like_from] * len(items)
+    rater = ratings.rater(context.visitor, np.frombuffer(context.ratings, RATED), context.now)
+    chances = draft.model.classifier.like_chances(context.visitor, items)
+    estimates = ratings.estimate(rater, items, chances, draft.settings.budget_ms)
+    draft.tally["budget_misses", "neighbours"] += ratings.missed
+    return list(estimates.tolist())

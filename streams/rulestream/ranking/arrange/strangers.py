@@ -1,0 +1,30 @@
+"""`candidates` that the model has never met come last, rather than vanish."""
+
+import math
+
+import msgspec
+
+from rulestream.ranking.arrange.step import Draft
+from rulestream.ranking.batch import Request
+from rulestream.ranking.explain import CANDIDATE
+from rulestream.ranking.lists import BY_STEP
+
+
+def add_strangers(draft: Draft, request: Request) -> None:
+    number, context, options, event = request
+    start, size = draft.lists.spans.item(number)
+    if size == options.top:
+        return
+    seen = b"" if options.include_seen else context.clicks + context.ratings
+    unlisted = -math.inf if draft.settings.catalogue_only or event.where else math.inf
+    excluded = set(event.exclude or ())
+    for name, key in draft.model.items.unknown(event.candidates or []):
+        listing = draft.model.catalogue.listings.get(key)
+        offered = context.now < (listing.until if listing and not event.where else unlisted)
+        if offered and name not in excluded and key.to_bytes(8, "little") not in seen:
+            draft.names[key] = msgspec.json.encode(name)
+            draft.lists.picks[start + size] = key, CANDIDATE, -1, 0, BY_STEP, 0.0
+            size += 1
+            if size == options.top:
+                break
+    draft.lists.spans[number] = start, size

@@ -1,0 +1,54 @@
+"""From shortlists to lists, best first; and from those of training examples to better weights."""
+
+from rulestream.arrays.compiled import i8, inline, tight
+from rulestream.arrays.select import offer
+from rulestream.arrays.typed import Floats
+from rulestream.ranking.layout import Matrix, rescale
+from rulestream.ranking.lists import Lists, Shortlists, Span
+from rulestream.ranking.pool import Best
+from rulestream.ranking.queries import ABSENT, Queries, in_session
+from rulestream.ranking.ranker import Activity, learn, score
+from rulestream.ranking.weights import Networks
+
+
+@inline
+def _take_best(
+    shortlists: Shortlists, n: int, scores: Floats, top: int, best: Best, lists: Lists, span: Span
+) -> None:
+    count = 0
+    for column in range(shortlists.sizes[n]):
+        count = offer(best.values, best.ids, count, top, scores[column], column)
+    for place in range(count):
+        lists.picks[span.start + place] = shortlists.picks[n, best.ids[place]]
+        lists.picks[span.start + place].score = best.values[place]
+    span.size = count
+
+
+@tight
+def rank(
+    queries: Queries,
+    shortlists: Shortlists,
+    matrix: Matrix,
+    networks: Networks,
+    activity: Activity,
+    best: Best,
+    lists: Lists,
+) -> None:
+    """Lists and examples are taken in the order of their events, so a list knows all that came before it."""
+    for n in range(shortlists.length):
+        query = queries.asked[shortlists.first + n]
+        span = lists.spans[shortlists.first + n]
+        span.start = query.start
+        span.size = 0
+        network = networks[0 if in_session(query) else 1]
+        network.progress[0].examples += query.example != ABSENT
+        size, x = shortlists.sizes[n], matrix.values[n]
+        if not size:
+            continue
+        rescale(x, size, matrix.used)
+        if query.example == ABSENT:
+            score(network.average, x, matrix.used, size, activity)
+            _take_best(shortlists, n, activity.scores, i8(query.top), best, lists, span)
+        else:
+            score(network.weights, x, matrix.used, size, activity)
+            learn(network, x, matrix.used, size, activity, shortlists.labels[n])

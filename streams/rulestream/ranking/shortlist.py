@@ -1,0 +1,172 @@
+"""From queries to shortlists: gather the candidates, filter them, and describe the most promising.
+
+The three run one after another for each query, while its pool is still in the processor's cache.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from rulestream.arrays.compiled import f4, i8, inline, tight, u8
+from rulestream.arrays.rows import prefetch_row
+from rulestream.arrays.select import GRADES, cut, log2
+from rulestream.arrays.typed import ArrayOf, Bytes, Floats, Ints
+from rulestream.ranking import features
+from rulestream.ranking.filters import allowed, left_out, left_out_count, offered_slot
+from rulestream.ranking.gather import gather
+from rulestream.ranking.layout import Matrix
+from rulestream.ranking.lists import WIDTH, Pick, Proposals, Shortlists
+from rulestream.ranking.pool import MAX_CANDIDATES, Pool, place_of
+from rulestream.ranking.queries import ABSENT, Example, Queries, Query
+from rulestream.ranking.view import View
+
+SHORTLIST = 128  # candidates that the ranker scores, unless the list is longer
+RULE_ROWS = len(features.OF_RULES)
+
+
+class Kept(NamedTuple):
+    """Scratch: the candidates of one query that passed the cut."""
+
+    places: Ints  # in the pool
+    columns: Bytes  # for each place in the pool, where it is among `places`, if it is
+    grades: npt.NDArray[np.int32]  # for `cut`
+
+
+def nothing_kept() -> Kept:
+    return Kept(np.zeros(WIDTH + 1, "i8"), np.zeros(MAX_CANDIDATES, "u1"), np.zeros(GRADES, "i4"))
+
+
+@tight
+def _keep_best(
+    view: View, queries: Queries, query: Query, pool: Pool, kept: Kept, picks: ArrayOf[Pick]
+) -> int:
+    """Keep the most promising of the candidates that may be shown, and return how many."""
+    for n in range(left_out_count(query)):
+        pool.prescore[place_of(pool, left_out(queries, query, n))] = 0
+    if query.allowed != ABSENT:
+        for at in range(1, pool.size[0]):
+            pool.prescore[at] *= allowed(queries, query, pool.found[at].key)
+    most = max(SHORTLIST, query.top)
+    while True:
+        # Looking an item up is slow, so that is done after the cut, which is made again if many fail.
+        count = cut(pool.prescore, pool.size[0], most, kept.grades, kept.places)
+        for depth in range(2):
+            for n in range(count):
+                prefetch_row(view.items, pool.found[kept.places[n]].key, depth)
+        size = 0
+        for n in range(count):
+            at = kept.places[n]
+            found, pick = pool.found[at], picks[size]
+            pick.slot = offered_slot(view, queries, query, found.key)
+            if pick.slot < 0:
+                pool.prescore[at] = 0
+                continue
+            pick.item = found.key
+            pick.by = found.by
+            pick.body = found.body
+            pick.at = found.at
+            pick.score = pool.prescore[at]
+            kept.places[size] = at
+            kept.columns[at] = size
+            size += 1
+        if count < most or size >= max(query.top, most // 2):
+            return size
+
+
+@inline
+def _column(pool: Pool, kept: Kept, size: int, key: int) -> int:
+    """Return where an item is in the shortlist, or -1."""
+    place = place_of(pool, key)
+    column = i8(kept.columns[place])
+    return column if column < size and kept.places[column] == place else -1
+
+
+@inline
+def _label(queries: Queries, example: Example, pool: Pool, kept: Kept, size: int, labels: Floats) -> bool:
+    """Share the choice among the example's targets, and say whether any is in the shortlist."""
+    for n in range(size):
+        labels[n] = 0
+    found = 0
+    for n in range(example.targets, example.targets_end):
+        column = _column(pool, kept, size, queries.keys[n])
+        if column >= 0:
+            labels[column] += 1
+            found += 1
+    for n in range(size if found > 1 else 0):
+        labels[n] /= found
+    return found > 0
+
+
+@tight
+def _describe(
+    view: View,
+    queries: Queries,
+    query: Query,
+    pool: Pool,
+    kept: Kept,
+    picks: ArrayOf[Pick],
+    matrix: Matrix,
+    x: Floats,
+) -> None:
+    """Write every feature of one shortlist, those of the sources as zero."""
+    size = len(picks)
+    of_item = x[matrix.item_row * WIDTH :]
+    for n in range(size):
+        found = pool.found[u8(kept.places[n])]
+        item = view.items.headers[u8(picks[n].slot)]
+        age = max(0.0, query.now - item.latest) / view.options.half_life
+        column = i8(np.uint8(n))  # known to be small, so that no index below needs a check of its sign
+        features.describe_rules(x, column, found, item)
+        features.describe_item(of_item, column, found, item, age)
+    features.fade_trends(of_item, size)
+    features.describe_visitor(x[matrix.visitor_row * WIDTH :], size, view, queries, query, pool)
+    for feature in matrix.used:
+        if RULE_ROWS <= feature.row < matrix.item_row:
+            features.set_all(x, feature.row, size, 0.0)
+
+
+@inline
+def _first_for(proposals: Proposals, number: int) -> int:
+    """Return where the evidence for this query, or for a later one, starts."""
+    low, high = 0, len(proposals.evidence)
+    while low < high:
+        middle = (low + high) // 2
+        if proposals.evidence[middle].query < number:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@tight
+def shortlist(
+    view: View,
+    queries: Queries,
+    examples: ArrayOf[Example],
+    proposals: Proposals,
+    pool: Pool,
+    kept: Kept,
+    shortlists: Shortlists,
+    matrix: Matrix,
+) -> None:
+    """Fill the shortlists and the matrix. An example that can teach nothing gets an empty shortlist."""
+    end = _first_for(proposals, shortlists.first)
+    for n in range(shortlists.length):
+        query = queries.asked[shortlists.first + n]
+        start, end = end, _first_for(proposals, shortlists.first + n + 1)
+        picks: ArrayOf[Pick] = shortlists.picks[n]  # type: ignore[assignment]
+        gather(view, queries, query, proposals.evidence, start, end, pool)
+        size = _keep_best(view, queries, query, pool, kept, picks)
+        if query.example != ABSENT:
+            teaches = _label(queries, examples[query.example], pool, kept, size, shortlists.labels[n])
+            size = size if teaches else 0
+        shortlists.sizes[n] = size
+        if size:
+            x = matrix.values[n]
+            _describe(view, queries, query, pool, kept, picks[:size], matrix, x)
+            for at in range(start, end):
+                column = _column(pool, kept, size, proposals.evidence[at].item)
+                if column >= 0:
+                    row = matrix.source_rows[proposals.sources[at]]
+                    x[row * WIDTH + column] = log2(1 + 50 * proposals.evidence[at].strength) * f4(0.35)
