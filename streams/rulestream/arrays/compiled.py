@@ -1,6 +1,7 @@
-"""The three ways a function is compiled with numba."""
+"""The ways a function is compiled with numba."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
@@ -52,6 +53,26 @@ def kernel(function: F) -> F:
 def tight(function: F) -> F:
     """Compile a hot loop. It cannot allocate or return arrays, and so pays for no reference counts."""
     return _compile_lazily(function, _nrt=False, fastmath=REORDER)
+
+
+def direct(function: F) -> F:
+    """Like `tight`, for a kernel that only Python calls, always with contiguous arrays of the same types.
+
+    numba takes some 0.3 microseconds an array to work out the types of a call, which for one short list
+    is more than the kernel's own work. So that is done for the first call only, unless bounds are checked.
+    """
+    compiled: Any = tight(function)
+
+    def checked(*arguments: Any) -> Any:
+        nonlocal call
+        result = compiled(*arguments)
+        assert len(compiled.signatures) == 1, f"{function.__name__} was called with other types than before"
+        if not numba.config.BOUNDSCHECK:
+            call = compiled.get_overload(compiled.signatures[0])
+        return result
+
+    call = checked
+    return cast(F, wraps(function)(lambda *arguments: call(*arguments)))
 
 
 def inline(function: F) -> F:

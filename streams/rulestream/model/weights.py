@@ -1,23 +1,21 @@
-"""The ranker's weights as they are stored: for each of its two networks, every input's under its name."""
+"""The ranker's weights as they are stored: two networks, each with the names of its features."""
 
 import msgspec
 import numpy as np
 
 UNITS = 33  # the hidden units, and the linear term
-EXTRA_INPUTS = ("(bias)", "(output)")  # stored like features
-
-
-class StoredInput(msgspec.Struct, array_like=True, gc=False):
-    weights: bytes  # these three have a float32 for each unit
-    average: bytes
-    squares: bytes
-    centre: float
 
 
 class StoredNetwork(msgspec.Struct, array_like=True, gc=False):
+    """A table has a row of float32 for each named feature, then those of the bias and the output."""
+
     examples: int
     steps: int
-    inputs: dict[str, StoredInput]
+    features: list[str]
+    weights: bytes
+    average: bytes
+    squares: bytes
+    centre: bytes  # one float32 for each feature
 
 
 read_weights = msgspec.msgpack.Decoder(tuple[StoredNetwork, StoredNetwork]).decode
@@ -43,10 +41,6 @@ _NETWORK_1 = np.dtype(
 def by_name(version_1: bytes) -> bytes:
     networks = []
     for examples, steps, tables, centre in np.frombuffer(version_1, _NETWORK_1).tolist():
-        centres = [*centre.tolist(), 0.0, 0.0]
-        inputs = {}
-        for row, name in enumerate([*_FEATURES_1, *EXTRA_INPUTS]):
-            weights, average, squares = (table[row].tobytes() for table in tables)
-            inputs[name] = StoredInput(weights, average, squares, centres[row])
-        networks.append(StoredNetwork(examples, steps, inputs))
+        arrays = [array.tobytes() for array in (*tables, centre)]
+        networks.append(StoredNetwork(examples, steps, _FEATURES_1, *arrays))
     return msgspec.msgpack.encode(networks)

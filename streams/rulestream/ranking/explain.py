@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from rulestream.arrays.compiled import Row, inline, prefetch, tight, u8
+from rulestream.arrays.compiled import Row, direct, inline, prefetch, u8
 from rulestream.arrays.rows import Rows
 from rulestream.arrays.typed import F4, U4, ArrayOf, Element, Ints, Keys
 from rulestream.mining.evidence import MAX_BODY, Evidence
@@ -83,7 +83,7 @@ def _explain(items: Rows, proposals: Proposals, first_reasons: Ints, pick: Pick,
             reason.source = SECOND_HOP
 
 
-@tight
+@direct
 def explain(
     items: Rows, proposals: Proposals, first_reasons: Ints, lists: Lists, reasons: ArrayOf[Reason]
 ) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 import numpy as np
 import numpy.typing as npt
 
-from rulestream.arrays.compiled import tight, u8
+from rulestream.arrays.compiled import direct, u8
 from rulestream.arrays.typed import U8, ArrayOf, Bytes, Element, Ints
 from rulestream.ranking.explain import Reason
 from rulestream.ranking.lists import Lists
@@ -43,7 +43,7 @@ class HitRate:
             self._shown[visitor >> SHIFT] = 0
 
 
-@tight
+@direct
 def _count_hits(
     asked: ArrayOf[Query], lists: Lists, reasons: ArrayOf[Reason], shown: ArrayOf[Shown], hits: Ints
 ) -> int:

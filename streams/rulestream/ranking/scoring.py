@@ -1,6 +1,6 @@
 """From shortlists to lists, best first; and from those of training examples to better weights."""
 
-from rulestream.arrays.compiled import i8, inline, tight
+from rulestream.arrays.compiled import direct, i8, inline
 from rulestream.arrays.select import offer
 from rulestream.arrays.typed import Floats
 from rulestream.ranking.layout import Matrix, rescale
@@ -24,7 +24,7 @@ def _take_best(
     span.size = count
 
 
-@tight
+@direct
 def rank(
     queries: Queries,
     shortlists: Shortlists,

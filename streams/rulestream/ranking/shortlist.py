@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from rulestream.arrays.compiled import f4, i8, inline, tight, u8
+from rulestream.arrays.compiled import direct, f4, i8, inline, tight, u8
 from rulestream.arrays.rows import prefetch_row
 from rulestream.arrays.select import GRADES, cut, log2
 from rulestream.arrays.typed import ArrayOf, Bytes, Floats, Ints
@@ -139,7 +139,7 @@ def _first_for(proposals: Proposals, number: int) -> int:
     return low
 
 
-@tight
+@direct
 def shortlist(
     view: View,
     queries: Queries,

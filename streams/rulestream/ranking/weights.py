@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-import msgspec
 import numpy as np
 
-from rulestream.arrays.compiled import tight
+from rulestream.arrays.compiled import direct
 from rulestream.arrays.typed import I8, ArrayOf, Element, Floats
-from rulestream.model.weights import EXTRA_INPUTS, UNITS, StoredInput, StoredNetwork
+from rulestream.model.weights import UNITS, StoredNetwork
 from rulestream.ranking.scales import Feature
 
 # Weights have a row for each feature, then the bias and v; a column for each hidden unit, then w.
@@ -35,7 +34,7 @@ Networks: TypeAlias = tuple[Network, Network]
 
 
 def _blank(features: int) -> Network:
-    weights, average, squares = np.zeros((3, features + len(EXTRA_INPUTS), UNITS), "f4")
+    weights, average, squares = np.zeros((3, features + len((BIAS, OUTPUT)), UNITS), "f4")
     squares[:] = 1.0
     squares[:, LINEAR] = 30.0  # a few examples must not undo the prior
     return Network(Progress.zeros(1), weights, average, squares, np.zeros(features, "f4"))
@@ -51,36 +50,29 @@ def prior(table: Sequence[Feature]) -> Networks:
     return networks
 
 
-def _input_names(table: Sequence[Feature]) -> list[str]:
-    return [*(feature.name for feature in table), *EXTRA_INPUTS]
-
-
 def stored(network: Network, table: Sequence[Feature]) -> StoredNetwork:
-    centres = network.centre.tolist() + [0.0] * len(EXTRA_INPUTS)
-    rows = zip(_input_names(table), network.weights, network.average, network.squares, centres, strict=True)
-    inputs = {
-        name: StoredInput(weights.tobytes(), average.tobytes(), squares.tobytes(), centre)
-        for name, weights, average, squares, centre in rows
-    }
-    return StoredNetwork(*network.progress[0].item(), inputs)  # type: ignore[attr-defined, call-arg]
+    examples, steps = network.progress.item()
+    arrays = network.weights, network.average, network.squares, network.centre
+    return StoredNetwork(
+        examples, steps, [feature.name for feature in table], *map(np.ndarray.tobytes, arrays)
+    )
 
 
 def restored(found: StoredNetwork, table: Sequence[Feature]) -> Network:
     """A feature that was not stored starts at zero, and a stored one that has gone is ignored."""
     network = _blank(len(table))
     network.progress[0] = found.examples, found.steps
-    for row, name in enumerate(_input_names(table)):
-        if name in found.inputs:
-            weights, average, squares, centre = msgspec.structs.astuple(found.inputs[name])
-            network.weights[row] = np.frombuffer(weights, "f4")
-            network.average[row] = np.frombuffer(average, "f4")
-            network.squares[row] = np.frombuffer(squares, "f4")
-            if row < len(table):
-                network.centre[row] = centre
+    stored_rows = {name: row for row, name in enumerate(found.features)}
+    rows = [row for row, feature in enumerate(table) if feature.name in stored_rows]
+    old_rows = [stored_rows[table[row].name] for row in rows]
+    network.centre[rows] = np.frombuffer(found.centre, "f4")[old_rows]
+    for name in ("weights", "average", "squares"):
+        old = np.frombuffer(getattr(found, name), "f4").reshape(-1, UNITS)
+        getattr(network, name)[[*rows, BIAS, OUTPUT]] = old[[*old_rows, BIAS, OUTPUT]]
     return network
 
 
-@tight
+@direct
 def sound(networks: Networks) -> bool:
     faults = 0
     for network in networks:

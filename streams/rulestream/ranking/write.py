@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.compiled import i8, inline, tight, u8
+from rulestream.arrays.compiled import direct, i8, inline, tight, u8
 from rulestream.arrays.rows import Rows, find, prefetch_row
 from rulestream.arrays.typed import ArrayOf, Bytes, Ints
 from rulestream.events import MAX_ID_LENGTH
@@ -144,7 +144,7 @@ def _entry(page: Page, at: int, names: Rows, notes: Notes, note: int, pick: Pick
     return _put(page, at, END)
 
 
-@tight
+@direct
 def _write(
     page: Page, names: Rows, lists: Lists, reasons: ArrayOf[Reason], notes: Notes, first: int, ends: Ints
 ) -> int:

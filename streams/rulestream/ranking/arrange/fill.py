@@ -1,6 +1,6 @@
 """Filling a short list with trending items, and now and then ending a full one with a new item."""
 
-from rulestream.arrays.compiled import inline, tight, u8
+from rulestream.arrays.compiled import direct, inline, tight, u8
 from rulestream.arrays.select import offer
 from rulestream.model.trending import COMPLETE_BELOW, trend_of
 from rulestream.ranking.explain import NEW
@@ -77,7 +77,7 @@ def _give_a_chance(view: View, queries: Queries, query: Query, barred: Barred, p
             return
 
 
-@tight
+@direct
 def fill(view: View, queries: Queries, lists: Lists, barred: Barred, best: Best) -> None:
     for number in range(len(queries.asked)):
         query, span = queries.asked[number], lists.spans[number]

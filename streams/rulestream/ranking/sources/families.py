@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array, Row, inline, tight
+from rulestream.arrays.compiled import Array, Row, direct, inline
 from rulestream.arrays.rows import find
 from rulestream.arrays.select import offer
 from rulestream.arrays.typed import ArrayOf
@@ -158,7 +158,7 @@ def _for_session(
     return size, missed
 
 
-@tight
+@direct
 def _gather(
     window: Window, changes: int, queries: Queries, budget: int, scratch: Scratch, found: ArrayOf[Evidence]
 ) -> tuple[int, int]:
