@@ -60,7 +60,7 @@ VERSION, pack, payload = _FIRST.version, _FIRST.pack, _FIRST.payload
 
 def partition_of(keys: Keys, partitions: int) -> Keys:
     """The one partitioner: return who owns a hashed visitor or item, or each in an array of them."""
-    return keys % partitions  # type: ignore[operator]
+    return keys % partitions  # type: ignore[operator, return-value]
 
 
 def key_of(name: str, namespace: int = 0) -> int:

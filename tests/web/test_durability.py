@@ -3,16 +3,14 @@ import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, suppress
 from http.client import HTTPException
 from itertools import count
 
-import msgspec
 import pytest
 
-from rulestream.runtime.durable import DurableRuntime
 from rulestream.runtime.store import Store, StoreError
-from rulestream.settings import Settings
+from tests.runtime.serving import running
 from tests.servers import Server, call, clicks, items_of, support
 from tests.workers import RULESTREAM, until
 
@@ -76,19 +74,6 @@ def test_a_folder_that_is_in_use_is_refused(open_server, tmp_path):
     result = subprocess.run([*RULESTREAM, "serve", *flags], capture_output=True, text=True)
     assert result.returncode == 1
     assert result.stderr.endswith("another process is using it\n")
-
-
-@asynccontextmanager
-async def running(folder):
-    runtime = DurableRuntime(Settings(), folder)
-    task = asyncio.create_task(runtime.run())
-    while not (runtime.ready or task.done()):
-        await asyncio.sleep(0.01)
-    try:
-        yield lambda events: runtime.publish((None, msgspec.json.encode(event)) for event in events)
-    finally:
-        runtime.stop()
-        await task
 
 
 def test_concurrent_posts_share_a_commit_that_holds_only_what_they_changed(tmp_path, monkeypatch):

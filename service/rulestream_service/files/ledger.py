@@ -16,7 +16,7 @@ from aiokafka import TopicPartition
 from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 
 from rulestream.events import BadEventError, Event, EventDecoder
-from rulestream.formats import payload
+from rulestream.formats import Format
 from rulestream.runtime.kafka.reader import read_to_end
 from rulestream.runtime.kafka.settings import KafkaSettings
 from rulestream.runtime.kafka.topics import ensure_topics
@@ -24,6 +24,7 @@ from rulestream_service.files.columns import FACTS
 from rulestream_service.files.history import History
 
 TOPIC = "sent"
+RECEIPTS = Format("list of receipts")
 KEEP_DAYS = 3650  # the counts outlast the events, so the receipts must too
 
 
@@ -88,4 +89,4 @@ class Ledger:
 async def _receipts(kafka: KafkaSettings, key: bytes) -> AsyncIterator[bytes]:
     async for record in read_to_end(kafka, [TopicPartition(kafka.topic(TOPIC), 0)]):
         if record.key == key:
-            yield payload(record.value)
+            yield RECEIPTS.payload(record.value)

@@ -11,12 +11,11 @@ from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 
 from rulestream.events import LATEST_TIME, BadEventError, EventDecoder, record_key
-from rulestream.formats import VERSION
 from rulestream.runtime.kafka.outbox import Outbox, new_producer, partition_of_key
 from rulestream.runtime.kafka.private_aiokafka import abandon, topic_ids
 from rulestream.runtime.kafka.settings import ClusterError, KafkaSettings
 from rulestream.stages.stage import ORIGIN_HEADER
-from rulestream_service.files.ledger import TOPIC, Ledger, counts_once
+from rulestream_service.files.ledger import RECEIPTS, TOPIC, Ledger, counts_once
 
 ROUND = 5000  # events between flushes, when no rate is set
 PACING_SECONDS = 0.01
@@ -63,7 +62,7 @@ async def produce(
         """Once Kafka has a round's events, its receipts leave with the next round."""
         await asyncio.wait_for(outbox.deliver(), ACK_SECONDS)
         if receipts:
-            value = VERSION + np.array(receipts, "<u8").tobytes()
+            value = RECEIPTS.version + np.array(receipts, "<u8").tobytes()
             outbox.add(TopicPartition(kafka.topic(TOPIC), 0), [(topic_id, value)])
             receipts.clear()
 

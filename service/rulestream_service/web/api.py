@@ -8,6 +8,7 @@ from rulestream_service.web.asking import Asker
 from rulestream_service.web.node import Node
 from rulestream_service.web.peers import Peers
 from rulestream_service.web.settings import ApiSettings
+from rulestream_service.web.waiting import WaitingPosts
 
 
 class Api:
@@ -15,6 +16,7 @@ class Api:
         self.node = node
         self.settings = settings
         self.access = Access(settings)
+        self.waiting = WaitingPosts()
         self.decode = EventDecoder(node.engine.settings).decode
         key = {"Authorization": f"Bearer {settings.any_key}"} if settings.any_key else {}
         self.session = aiohttp.ClientSession(  # for calls to other workers

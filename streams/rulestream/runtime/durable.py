@@ -5,15 +5,15 @@ import gc
 import logging
 import math
 import time
-from collections.abc import Awaitable, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 from rulestream.formats import Format, Record
 from rulestream.runtime.local import LocalRuntime, warm_up
 from rulestream.runtime.metrics import Metrics
+from rulestream.runtime.posts import Post, Posts
 from rulestream.runtime.store import Store, StoreError
 from rulestream.settings import Settings
 from rulestream.stages.stage import Output
@@ -21,17 +21,11 @@ from rulestream.stages.stage import Output
 STAGES = {b"v": "visit", b"c": "count"}
 MODEL, OFFSET = b"m", b"o"
 OFFSET_FORMAT = Format("count of events taken")
-EVENTS_PER_TURN = 64  # then waiting requests are answered
+LONG_SLICE = 0.02  # seconds; after one, requests get a millisecond and not just one turn of the loop
 TICK_SECONDS = 1.0
 PURGE_REST = 50  # times as long as a purge took, before the next may begin
 
 log = logging.getLogger(__name__)
-
-
-class Post(NamedTuple):
-    values: list[bytes]
-    arrival: float
-    stored: asyncio.Future[None]
 
 
 def load(local: LocalRuntime, store: Store) -> None:
@@ -55,7 +49,7 @@ class DurableRuntime:
         self._local.model_changes, self._local.jobs = {}, []
         self.engine, self.metrics = self._local.engine, Metrics()
         self.ready = self._stopping = False
-        self._posts: list[Post] = []
+        self._posts = Posts()
         self._wanted = asyncio.Event()
         self._unpurged, self._rested_at = True, 0.0  # the last run may have been killed after a forget
 
@@ -70,8 +64,7 @@ class DurableRuntime:
         """Learn from (key, JSON) pairs, and return once the result is on disk."""
         if self._stopping or not self.ready:
             raise StoreError("the server is starting or stopping")
-        values = [value for _, value in records]
-        self._posts.append(post := Post(values, time.time(), asyncio.get_running_loop().create_future()))
+        self._posts.add(post := Post(value for _, value in records))
         self._wanted.set()
         await post.stored
 
@@ -98,9 +91,7 @@ class DurableRuntime:
                 raise group.exceptions[0] from None
             finally:
                 self.ready = False
-                for post in self._posts:
-                    if not post.stored.done():
-                        post.stored.set_exception(StoreError("the events could not be stored"))
+                self._posts.fail(StoreError("the events could not be stored"))
 
     async def _compiled(self) -> bool:
         """The first start after an install takes a while, and a stop need not wait for that."""
@@ -112,22 +103,21 @@ class DurableRuntime:
         return not self._stopping
 
     async def _turn(self, store: Store) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(TICK_SECONDS):
-                await self._wanted.wait()
+        if not self._posts:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(TICK_SECONDS):
+                    await self._wanted.wait()
         self._wanted.clear()
-        posts = self._posts[:]
-        arrivals = await self._learn(posts)
+        arrivals = [] if self._posts else self._learn([], time.time())  # which only closes idle sessions
+        while self._posts and not self._posts.taken:
+            arrivals += await self._learn_round()
         if self._write(store):
             await asyncio.to_thread(store.sync)
-        del self._posts[: len(posts)]
-        for post in posts:
-            if not post.stored.done():
-                post.stored.set_result(None)
+        self._posts.acknowledge()
         self.metrics.answered(arrivals)
         self.metrics.sizes(self.engine)
         while self._local.jobs:
-            self._background.create_task(self._publish_later(asyncio.to_thread(self._local.jobs.pop())))
+            self._background.create_task(self._run_job(self._local.jobs.pop()))
         if self._unpurged and time.monotonic() > self._rested_at:
             self._unpurged, self._rested_at = False, math.inf
             self._background.create_task(self._purge(store))
@@ -138,21 +128,21 @@ class DurableRuntime:
         await asyncio.to_thread(store.purge)
         self._rested_at = (now := time.monotonic()) + PURGE_REST * (now - began)
 
-    async def _learn(self, posts: list[Post]) -> list[float]:
-        """Return an arrival time for each answer. With no posts, it only closes idle sessions."""
-        events = [(value, post.arrival) for post in posts for value in post.values]
+    async def _learn_round(self) -> list[float]:
         arrivals: list[float] = []
-        for start in range(0, len(events) or 1, EVENTS_PER_TURN):
-            if start:
-                await asyncio.sleep(0)
-            some = events[start : start + EVENTS_PER_TURN]
-            out = self._local.feed(value for value, _ in some)
-            arrival = some[0][1] if some else time.time()
-            out.changed_since = [arrival] * out.tally["rows", "mined"]  # rows are re-mined as they change
-            self.metrics.observe(out)
-            arrivals += [arrival] * len(out.answers)
-            self._unpurged |= out.tally["events", "forget"] > 0
+        for events in self._posts.round():
+            began = time.monotonic()
+            arrivals += self._learn([value for _, value in events], events[0][0].arrival)
+            await asyncio.sleep(0.001 if time.monotonic() - began > LONG_SLICE else 0)
         return arrivals
+
+    def _learn(self, values: list[bytes], arrival: float) -> list[float]:
+        """Return the arrival time once for each answer."""
+        out = self._local.feed(values)
+        out.changed_since = [arrival] * out.tally["rows", "mined"]  # rows are re-mined as they change
+        self.metrics.observe(out)
+        self._unpurged |= out.tally["events", "forget"] > 0
+        return [arrival] * len(out.answers)
 
     def _write(self, store: Store) -> bool:
         local = self._local
@@ -162,5 +152,10 @@ class DurableRuntime:
             store.write(changes | {OFFSET: [(b"", OFFSET_FORMAT.pack(local.fed))]})
         return changed
 
-    async def _publish_later(self, job: Awaitable[list[Record]]) -> None:
-        self._local.publish(Output(model=await job))
+    async def _run_job(self, job: Callable[[], list[Record]]) -> None:
+        try:
+            records = await asyncio.to_thread(job)
+        except Exception:
+            log.exception("a background job failed; the model keeps its last result")
+        else:
+            self._local.publish(Output(model=records))

@@ -3,73 +3,64 @@
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
 
-from rocksdict import DBCompressionType, Options, Rdict, WriteBatch
+from rocksdict import DBCompressionType, Options, Rdict
 
 from rulestream.formats import Record
+from rulestream.runtime.rocks import Database
+from rulestream.runtime.rocks import StoreError as StoreError
+from rulestream.runtime.witness import Witness
 
 
-class StoreError(Exception):
-    """The data folder cannot be read or written."""
-
-
-def rows_from(db: Any, first: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """`Rdict.items` would take a damaged block for the end."""
-    rows = db.iter()
-    rows.seek(first)
-    while rows.valid():
-        yield rows.key(), rows.value()
-        rows.next()
+def open_database(folder: Path, write_ahead: bool) -> Database:
+    options = Options(raw_mode=True)
+    options.set_compression_type(DBCompressionType.lz4())
+    options.set_keep_log_file_num(2)
     try:
-        rows.status()
+        return Database(Rdict(str(folder), options), write_ahead)
     except Exception as error:  # rocksdict raises nothing narrower
-        del rows  # or the traceback would hold the files open
-        raise StoreError(f"cannot read {db.path()}: {error}") from None
+        cause = "another process is using it" if "/LOCK" in str(error) else error
+        raise StoreError(f"cannot open {folder}: {cause}") from None
 
 
 class Store:
     """A table is named by one byte, which starts each of its keys."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        options = Options(raw_mode=True)
-        options.set_compression_type(DBCompressionType.lz4())
-        options.set_keep_log_file_num(2)
         try:
             folder.mkdir(0o700, parents=True, exist_ok=True)
-            self._db: Any = Rdict(str(folder), options)
-        except Exception as error:
-            cause = "another process is using it" if "/LOCK" in str(error) else error
-            raise StoreError(f"cannot open {folder}: {cause}") from None
+            self._witness = Witness(folder)
+        except OSError as error:
+            raise StoreError(f"cannot open {folder}: {error}") from None
+        try:
+            self._db = open_database(folder, write_ahead=True)
+        except StoreError:
+            self._witness.close()
+            raise
+        self.sync()
 
     def rows(self, table: bytes) -> Iterator[tuple[bytes, bytes]]:
-        rows = takewhile(lambda row: row[0][:1] == table, rows_from(self._db, table))
+        rows = takewhile(lambda row: row[0][:1] == table, self._db.rows_from(table))
         return ((key[1:], value) for key, value in rows)
+
+    def all_rows(self) -> Iterator[tuple[bytes, bytes, bytes]]:
+        """Yield (table, key, value) for every row, as of one instant."""
+        return ((key[:1], key[1:], value) for key, value in self._db.rows_from(b""))
 
     def write(self, changes: Mapping[bytes, Iterable[Record]]) -> None:
         """Write all of the changes or none. They outlive kill -9 at once, and a power cut after `sync`."""
-        batch = WriteBatch(raw_mode=True)
-        for table, records in changes.items():
-            for key, value in records:
-                if value is None:
-                    batch.delete(table + key)
-                else:
-                    batch.put(table + key, value)
-        self._checked(self._db.write, batch)
+        self._db.write((table + key, value) for table, records in changes.items() for key, value in records)
 
     def sync(self) -> None:
-        self._checked(self._db.flush_wal, True)
+        sequence = self._db.sequence
+        self._db.sync()
+        self._witness.note(sequence)
 
     def purge(self) -> None:
-        """Rewrite the files without the rows that were deleted or replaced."""
-        self._checked(self._db.compact_range, None, None)
+        self._db.purge()
 
     def close(self) -> None:
-        self._checked(self._db.close)
-
-    def _checked(self, call: Any, *arguments: Any) -> None:
         try:
-            call(*arguments)
-        except Exception as error:
-            raise StoreError(f"cannot write to {self._folder}: {error}") from None
+            self._db.close()
+        finally:
+            self._witness.close()

@@ -27,6 +27,11 @@ class Accepted(msgspec.Struct, omit_defaults=True):
 
 
 async def post_events(api: Api, request: Request) -> Reply:
+    with api.waiting.holding(request.body):
+        return await _store(api, request)
+
+
+async def _store(api: Api, request: Request) -> Reply:
     """A bad event holds up no other. The status tells all (202), some (207) and none (400) apart."""
     records, refused = [], []
     for index, raw in enumerate(entries(request.body, MAX_EVENTS)):
@@ -50,5 +55,6 @@ POST_EVENTS = Doc(
     replies={202: (Accepted, "All are stored."), 207: (Accepted, "All but the refused events are stored.")},
     body=TypedEvent | list[TypedEvent],
     example={"type": "click", "user": "u1", "item": "sku-9"},
+    problems={429: "Too many posts are waiting. Nothing was stored."},
 )
 ROUTES = [Route("POST", "/v1/events", post_events, POST_EVENTS, Key.FULL)]

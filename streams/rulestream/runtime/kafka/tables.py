@@ -9,18 +9,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
 from aiokafka import TopicPartition
-from rocksdict import WriteBatch, WriteOptions
 
-from rulestream.formats import Record, pack, payload
+from rulestream.formats import Format, Record
 from rulestream.runtime.kafka.changelog import OURS
 from rulestream.runtime.kafka.private_faust import close_partition, open_partition
 from rulestream.runtime.kafka.topics import TOMBSTONE_DAYS
-from rulestream.runtime.store import rows_from
+from rulestream.runtime.rocks import Database
 from rulestream.settings import SettingError
 
 BOOKMARK = OURS + b"bookmark"
+BOOKMARK_FORMAT = Format("bookmark")
 MAX_AGE = TOMBSTONE_DAYS * 86_400 / 2
 
 log = logging.getLogger(__name__)
@@ -55,8 +54,10 @@ class LocalTable:
     def __init__(self, table: Any, tp: TopicPartition) -> None:
         self._table, self.tp = table, tp
         self._bookmark = Bookmark("", 0, 0.0)
-        self._options = WriteOptions()
-        self._options.disable_wal = True  # type: ignore[method-assign, assignment]
+
+    @property
+    def _db(self) -> Database:
+        return Database(open_partition(self._table, self.tp.partition), write_ahead=False)
 
     @property
     def offset(self) -> int:
@@ -70,8 +71,8 @@ class LocalTable:
             self.discard(error)
             stored = None
         if stored:
-            mark = self._bookmark = msgspec.msgpack.decode(payload(stored), type=Bookmark)
-            if mark.topic_id == topic_id and mark.offset <= end and time.time() - mark.time < MAX_AGE:
+            mark = self._bookmark = BOOKMARK_FORMAT.unpack(stored, Bookmark)
+            if mark.topic_id == topic_id and mark.offset <= end and abs(time.time() - mark.time) < MAX_AGE:
                 return True
             self.wipe()
         self._bookmark = Bookmark(topic_id, 0, 0.0)
@@ -80,25 +81,17 @@ class LocalTable:
     def write(self, rows: Iterable[Record], offset: int) -> None:
         """Store rows, and that the changelog is to be read again from `offset`."""
         self._bookmark = Bookmark(self._bookmark.topic_id, offset, time.time())
-        batch = WriteBatch(raw_mode=True)
-        for key, value in rows:
-            if value is None:
-                batch.delete(key)
-            else:
-                batch.put(key, value)
-        batch.put(BOOKMARK, pack(self._bookmark))
-        open_partition(self._table, self.tp.partition).write(batch, self._options)
+        self._db.write([*rows, (BOOKMARK, BOOKMARK_FORMAT.pack(self._bookmark))])
 
     def get(self, key: bytes) -> bytes | None:
-        return open_partition(self._table, self.tp.partition).get(key)
+        return self._db.get(key)
 
     def rows(self) -> Iterator[tuple[bytes, bytes]]:
         """The stage's own rows, whose keys sort after the runtime's."""
-        return rows_from(open_partition(self._table, self.tp.partition), b"\x01")
+        return self._db.rows_from(b"\x01")
 
     def purge(self) -> None:
-        """Rewrite the files without the rows that were deleted or replaced."""
-        open_partition(self._table, self.tp.partition).compact_range(None, None)
+        self._db.purge()
 
     def discard(self, damage: Exception) -> None:
         log.warning("reading %s/%d again, as its local copy is damaged: %s", *self.tp, damage)
