@@ -24,10 +24,9 @@ POM = f"""<project><modelVersion>4.0.0</modelVersion>
 </dependency>
 <dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version>
 </dependency></dependencies></project>"""
+KRAFT = {"process.roles": "broker,controller", "node.id": 1, "controller.listener.names": "CONTROLLER"}
+# For a broker in Docker too. By default, Kafka's own topics want three replicas.
 SINGLE_NODE = {
-    "process.roles": "broker,controller",
-    "node.id": 1,
-    "controller.listener.names": "CONTROLLER",
     "auto.create.topics.enable": "false",
     "group.initial.rebalance.delay.ms": 0,
     "group.min.session.timeout.ms": 1000,
@@ -37,6 +36,7 @@ SINGLE_NODE = {
     "transaction.state.log.replication.factor": 1,
     "transaction.state.log.min.isr": 1,
     "log.index.size.max.bytes": 1 << 20,
+    "log.cleaner.backoff.ms": 1000,
     "log.cleaner.dedupe.buffer.size": 32 << 20,
 }
 _PORTS = cycle(random.sample(range(20_000, 32_000), 12_000))
@@ -78,7 +78,9 @@ class LocalBroker:
         self._folder = Path(tempfile.mkdtemp(prefix="rulestream-kafka-"))
         self._properties = self._folder / "server.properties"
         ports = {"PLAINTEXT": self.port, **(listeners or {}), "CONTROLLER": free_port()}
-        properties = SINGLE_NODE | {
+        properties = {
+            **KRAFT,
+            **SINGLE_NODE,
             "listeners": ",".join(f"{name}://127.0.0.1:{port}" for name, port in ports.items()),
             "listener.security.protocol.map": ",".join(
                 f"{name}:{name.replace('CONTROLLER', 'PLAINTEXT')}" for name in ports
@@ -123,13 +125,18 @@ def _docker_answers():
     return shutil.which("docker") and not subprocess.run(["docker", "info"], capture_output=True).returncode
 
 
+def container_environment():
+    """The image turns each KAFKA_ variable into the broker setting of that name."""
+    return {f"KAFKA_{key.upper().replace('.', '_')}": str(value) for key, value in SINGLE_NODE.items()}
+
+
 @contextmanager
 def throwaway_broker(port=None):
     """Yield the address of a new broker: in Docker if that answers, else on the local JVM."""
     if _docker_answers():
-        from testcontainers.kafka import KafkaContainer
+        from testcontainers.community.kafka import KafkaContainer
 
-        container = KafkaContainer().with_kraft()
+        container = KafkaContainer().with_kraft().with_envs(**container_environment())
         with container.with_bind_ports(container.port, ("127.0.0.1", port or free_port())):
             yield container.get_bootstrap_server()
     else:

@@ -9,13 +9,16 @@ import sys
 import time
 import urllib.request
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
+from aiokafka.admin import NewTopic
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
-from rulestream.runtime.kafka.topics import ensure_topics
+from rulestream.runtime.kafka.reader import WAIT_MS
+from rulestream.runtime.kafka.topics import admin_client, ensure_topics
 from rulestream.runtime.local import warm_up
 from tests.broker import free_port
 
@@ -46,6 +49,42 @@ def cluster_flags(kafka):
         kafka.topic_prefix,
         f"--partitions={kafka.partitions}",
     ]
+
+
+def administer(kafka, call):
+    async def run():
+        async with admin_client(kafka) as admin:
+            return await call(admin)
+
+    return asyncio.run(run())
+
+
+def topic_exists(kafka, name):
+    return kafka.topic(name) in administer(kafka, lambda admin: admin.list_topics())
+
+
+def create_topic(kafka, name, partitions, **config):
+    topic = NewTopic(kafka.topic(name), partitions, 1, topic_configs=config)
+    administer(kafka, lambda admin: admin.create_topics([topic]))
+    until(lambda: topic_exists(kafka, name))
+
+
+def delete_topic(kafka, name):
+    """A running worker may have made it again by the time this returns."""
+    administer(kafka, lambda admin: admin.delete_topics([kafka.topic(name)]))
+
+
+@contextmanager
+def frozen(*workers):
+    """Inside, no fetch of theirs is still waiting at the broker."""
+    for worker in workers:
+        worker.process.send_signal(signal.SIGSTOP)
+    try:
+        time.sleep(WAIT_MS / 1000 + 0.3)
+        yield
+    finally:
+        for worker in workers:
+            worker.process.send_signal(signal.SIGCONT)
 
 
 class Worker:
@@ -96,6 +135,9 @@ class Worker:
         until(self.is_ready, seconds)
         return self
 
+    def wait_for_log(self, text, seconds=60):
+        until(lambda: text in self.log.read_text(), seconds)
+
     def metrics(self):
         """Return the samples, under names such as "events_total/click"."""
         return {
@@ -144,7 +186,7 @@ class Tail:
         until(lambda: found.extend(self.poll()) or len(found) >= count, every=0)
         return found
 
-    def answer(self, event):
+    def answer(self, event, seconds=120):
         """Wait for the answer to the event with this id."""
 
         def arrived():
@@ -152,4 +194,4 @@ class Tail:
             self.answers.update((answer["event"], answer) for answer in answers)
             return self.answers.get(event)
 
-        return self.answers.get(event) or until(arrived, every=0)
+        return self.answers.get(event) or until(arrived, seconds, every=0)

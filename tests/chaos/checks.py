@@ -7,11 +7,10 @@ from datetime import datetime
 import msgspec
 from aiokafka import TopicPartition
 
-from rulestream.formats import payload
 from rulestream.model.records import ITEM
 from rulestream.runtime.kafka.changelog import read_compacted, read_table
 from rulestream.runtime.kafka.reader import Offsets, read_to_end
-from rulestream.runtime.kafka.shard import NEXT_OFFSET
+from rulestream.runtime.kafka.shard import NEXT_OFFSET, PROGRESS
 from rulestream.settings import Settings
 from rulestream.stages.count.lines import count_lines
 from rulestream.stages.engine import Engine
@@ -50,7 +49,7 @@ async def _all_checkpointed(kafka, stage):
     tables = await asyncio.gather(
         *(read_compacted(kafka, tp) for tp in partitions(kafka, f"{stage}-changelog"))
     )
-    saved = [msgspec.msgpack.decode(payload(t[NEXT_OFFSET])) if NEXT_OFFSET in t else 0 for t in tables]
+    saved = [PROGRESS.unpack(t[NEXT_OFFSET]) if NEXT_OFFSET in t else 0 for t in tables]
     return saved == [ends[tp] for tp in partitions(kafka, stage)]
 
 

@@ -7,7 +7,7 @@ from importlib.metadata import version
 import kubernetes_validate
 import pytest
 
-from rulestream.runtime.kafka.worker import SAVE_SECONDS
+from rulestream.runtime.kafka.assignment import SAVE_SECONDS
 from rulestream.runtime.metrics import Metrics
 from rulestream_service.cli import main
 from tests.deploy import files, reference

@@ -65,6 +65,22 @@ def test_nothing_is_sent_after_a_record_that_was_refused(kafka, tp):
     assert asyncio.run(send()) == {b"before": b"1"}
 
 
+def test_a_producer_goes_on_after_two_billion_records(kafka, tp):
+    async def send():
+        await (producer := new_producer(kafka)).start()
+        producer._txn_manager._sequence_numbers[tp] = 2**31 - 3
+        outbox = Outbox(producer)
+        try:
+            for n in range(4):
+                outbox.add(tp, [(b"%d" % n, b"first"), (b"%d" % n, b"second")])
+                await outbox.deliver()
+        finally:
+            await abandon(producer)
+        return await read_compacted(kafka, tp)
+
+    assert asyncio.run(send()) == {b"%d" % n: b"second" for n in range(4)}
+
+
 def test_reading_a_table_that_does_not_exist_says_so(kafka):
     with pytest.raises(ClusterError, match="there is no topic"):
         list(read_table(kafka, "count"))

@@ -4,18 +4,10 @@ from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
 
 from rulestream.runtime.kafka.changelog import read_table
-from rulestream.runtime.kafka.topics import admin_client, ensure_topics
+from rulestream.runtime.kafka.topics import ensure_topics
 from rulestream.stages.count.lines import count_lines
 from tests.site import items, parse_counts
-from tests.workers import Tail, Worker, click, produce, until
-
-
-def administer(kafka, call):
-    async def run():
-        async with admin_client(kafka) as admin:
-            return await call(admin)
-
-    return asyncio.run(run())
+from tests.workers import Tail, Worker, administer, click, delete_topic, produce, topic_exists, until
 
 
 def test_all_kinds_of_event_are_answered_and_their_state_outlives_the_worker_and_its_disk(kafka, tmp_path):
@@ -58,15 +50,15 @@ def test_an_input_that_is_made_anew_or_has_expired_is_read_on(kafka, tmp_path):
         produce(kafka, [click("ann", "lost")] * 2, "clicks", lambda _: "ann")
         everything = {TopicPartition(kafka.topic("clicks"), p): RecordsToDelete(-1) for p in range(2)}
         administer(kafka, lambda admin: admin.delete_records(everything))
-        administer(kafka, lambda admin: admin.delete_topics([kafka.topic("events")]))
-        until(lambda: kafka.topic("events") not in administer(kafka, lambda admin: admin.list_topics()))
+        delete_topic(kafka, "events")
+        until(lambda: not topic_exists(kafka, "events"))
 
         worker.start().wait_ready()
         for topic in ("events", "clicks"):
             produce(kafka, [click("ann", topic, id=topic)], topic, lambda _: "ann")
             tail.answer(topic)
         until(lambda: {"events", "clicks"} <= parse_counts(count_lines(read_table(kafka, "count"))).keys())
-        assert worker.metrics()[f"expired_total/{kafka.topic('clicks')}"] == 2
+        assert until(lambda: worker.metrics().get(f"expired_total/{kafka.topic('clicks')}")) == 2
 
 
 def test_a_standby_takes_over_with_the_killed_workers_state(kafka, tmp_path):

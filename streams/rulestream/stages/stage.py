@@ -1,7 +1,7 @@
 """What a runtime may ask of a stage, and what it must deliver for it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -83,8 +83,11 @@ class Stage(Protocol):
         They may be stored only after `out`, and all output before it, has been delivered.
         """
 
+    def model_keys(self) -> Iterator[bytes]:
+        """Yield the key of every model record that this partition's state implies."""
+
     def republish(self, keys: Iterable[bytes], out: Output) -> None:
-        """Write these model keys again, as a former owner has written over them. Others' are ignored."""
+        """Write these model keys again, as they were lost or written over. Others' are ignored."""
 
     def sizes(self) -> dict[str, int]:
         """Return the number of rows of each kind."""

@@ -10,6 +10,7 @@ from faust.types.tuples import TP
 from rulestream.runtime.kafka import private_faust
 from rulestream.runtime.kafka.settings import KafkaSettings, WorkerSettings
 from rulestream.runtime.kafka.topics import STAGES
+from rulestream.runtime.kafka.upgrade import CLIENT_ID
 
 REBALANCE_SECONDS = 30
 
@@ -55,6 +56,8 @@ def _of_topic(topic: str, tps: set[TP]) -> list[TopicPartition]:
 def _faust_app(kafka: KafkaSettings, worker: WorkerSettings) -> faust.App:
     return private_faust.FaustApp(
         kafka.topic_prefix,
+        env={},  # or it would obey APP_VERSION, BROKER_URL and some 80 more variables meant for others
+        broker_client_id=CLIENT_ID,
         broker=[f"kafka://{address}" for address in kafka.brokers],
         broker_credentials=_credentials(kafka),
         broker_session_timeout=worker.session_timeout,

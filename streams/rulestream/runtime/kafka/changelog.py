@@ -11,10 +11,19 @@ from rulestream.runtime.kafka.private_aiokafka import abandon
 from rulestream.runtime.kafka.reader import read_to_end
 from rulestream.runtime.kafka.settings import ClusterError, KafkaSettings
 from rulestream.runtime.kafka.topics import admin_client, partition_counts
+from rulestream.runtime.kafka.waiting import TRANSACTION_COORDINATOR, Wait
 
 OURS = b"\x00"  # rows whose key starts so belong to the runtime, not to the stage
 TRANSACTION_MS = 600_000  # an overloaded worker is slow to write, and a successor need not wait this out
 ROWS_PER_BATCH = 250  # more would hold up the answers, here and in the broker
+
+
+class LostChangelogError(ClusterError):
+    def __init__(self, topic: str) -> None:
+        super().__init__(
+            f"{topic} was deleted, and with it what was learned. Restore a backup under another "
+            "--topic-prefix, or delete all topics with this one to start afresh"
+        )
 
 
 class ChangelogWriter:
@@ -42,7 +51,8 @@ class ChangelogWriter:
                 if some := records[start : start + ROWS_PER_BATCH]:
                     outbox.add(tp, some)
             await outbox.deliver()
-        await self._producer.commit_transaction()
+        with Wait(TRANSACTION_COORDINATOR):
+            await self._producer.commit_transaction()
         return outbox.ends
 
 

@@ -10,12 +10,15 @@ from rulestream.formats import Record
 from rulestream.runtime.kafka.outbox import Headers
 from rulestream.runtime.kafka.reader import Fetched
 
-CLAIM = b"\x00owner"  # a new owner's first record, which makes its epoch known at once
+# An owner writes this key once a partition holds all that its tables imply, and again at each checkpoint.
+CLAIM = b"\x00owner"
 SLICE = 500
 
 
-def stamp(epoch: int) -> Headers:
-    return [("epoch", epoch.to_bytes(8))]  # big-endian, so that the bytes compare as the numbers do
+def stamp(epoch: int, whole_in: str = "") -> Headers:
+    """A claim also names the id of the topic that it is true of, as it may reach one that was made again."""
+    headers = [("epoch", epoch.to_bytes(8))]  # big-endian, so that the bytes compare as the numbers do
+    return [*headers, ("topic", whole_in.encode())] if whole_in else headers
 
 
 class ModelFeed:
@@ -29,6 +32,10 @@ class ModelFeed:
         self._apply = apply
         self._epochs: dict[int, bytes] = defaultdict(bytes)
         self.overwritten: dict[int, set[bytes]] = defaultdict(set)
+        self.whole: dict[int, bytes] = {}  # the topic id in each partition's last claim
+
+    def is_whole(self, partition: int, topic_id: str) -> bool:
+        return self.whole.get(partition) in (topic_id.encode(), b"")  # the first release's claims name none
 
     async def handle(self, fetched: Fetched) -> None:
         current = [one for tp, records in fetched.items() for one in self._current(tp.partition, records)]
@@ -47,7 +54,9 @@ class ModelFeed:
             newest = epoch
             if overwritten:
                 overwritten.discard(record.key)
-            if record.key != CLAIM:
+            if record.key == CLAIM:
+                self.whole[partition] = dict(record.headers).get("topic", b"")
+            else:
                 current.append((record.key, record.value))
         self._epochs[partition] = newest
         return current

@@ -11,9 +11,10 @@ from typing import Any, TypeAlias
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.partitioner import DefaultPartitioner
 
-from rulestream.runtime.kafka.private_aiokafka import retry_for_ever
+from rulestream.runtime.kafka.private_aiokafka import retry_for_ever, wrap_sequence_numbers
 from rulestream.runtime.kafka.settings import KafkaSettings
 from rulestream.runtime.kafka.topics import BATCH_BYTES
+from rulestream.runtime.kafka.waiting import Wait
 
 Headers: TypeAlias = Sequence[tuple[str, bytes]]
 Records: TypeAlias = Iterable[tuple[bytes | None, bytes | None]]
@@ -30,6 +31,7 @@ def new_producer(kafka: KafkaSettings, **options: Any) -> AIOKafkaProducer:
     }
     producer = AIOKafkaProducer(**kafka.connection() | defaults | options)
     retry_for_ever(producer)
+    wrap_sequence_numbers(producer)
     return producer
 
 
@@ -127,9 +129,12 @@ class Outbox:
         send = self._producer.send_batch
         acks = [await send(batch.builder, tp.topic, partition=tp.partition) for tp, batch in batches.items()]
         for ack, (tp, batch) in zip(acks, batches.items(), strict=True):
-            self.ends[tp] = (await ack).offset + batch.builder.record_count()
+            with Wait(f"Kafka to acknowledge records on {tp.topic}/{tp.partition}"):
+                written = await ack
+            self.ends[tp] = written.offset + batch.builder.record_count()
             self._on_delivery(batch.arrivals)
-            batch.delivered, batch.builder = True, None
+            batch.delivered = True
+            batch.builder = None
         self._bytes -= size
         self._progress.set()
         self._progress.clear()

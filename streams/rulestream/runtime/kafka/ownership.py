@@ -8,13 +8,14 @@ from functools import cached_property
 from aiokafka import TopicPartition
 
 from rulestream.runtime.kafka.app import App
-from rulestream.runtime.kafka.changelog import ChangelogWriter
+from rulestream.runtime.kafka.changelog import ChangelogWriter, LostChangelogError
 from rulestream.runtime.kafka.reader import Fetched, Offsets, Reader
 from rulestream.runtime.kafka.sender import Sender
 from rulestream.runtime.kafka.settings import KafkaSettings
 from rulestream.runtime.kafka.shard import Shard
 from rulestream.runtime.kafka.tables import LocalTable
-from rulestream.runtime.kafka.topics import STAGES
+from rulestream.runtime.kafka.topics import COMPACTED, STAGES
+from rulestream.runtime.kafka.waiting import TRANSACTION_COORDINATOR, Wait
 from rulestream.runtime.store import StoreError
 from rulestream.stages.engine import Engine
 
@@ -58,23 +59,36 @@ class Ownership:
                 self._release(partition)
         await self.confirm(generation)  # or we would fence the rightful owner for nothing
         self._writers = {partition: ChangelogWriter(self._kafka, partition) for partition in partitions}
-        async with asyncio.TaskGroup() as fencing:
-            for writer in self._writers.values():
-                fencing.create_task(writer.fence())
+        with Wait(TRANSACTION_COORDINATOR):
+            async with asyncio.TaskGroup() as fencing:
+                for writer in self._writers.values():
+                    fencing.create_task(writer.fence())
         await self.confirm(generation)  # so any later owner fences after us
+        await self._refuse_lost_changelogs(partitions)
         ends = await self._open([tp for p in partitions for tp in self._changelogs(p).values()], topic_ids)
         await self._catch_up(ends)
         for partition in partitions:
             if partition not in self.shards:
                 await self._restore_or_rebuild(partition, topic_ids)
+        ids = {name: topic_ids[self._kafka.topic(name)] for name in (*STAGES, *COMPACTED)}
         async with asyncio.TaskGroup() as claiming:
             for partition, shard in self.shards.items():
                 epoch = ends[self._changelogs(partition)["count"]]
-                claiming.create_task(shard.claim(self._writers[partition], epoch))
+                claiming.create_task(shard.claim(self._writers[partition], epoch, ids))
 
     async def confirm(self, generation: int) -> None:
-        while not await self._app.member.still_in(generation):
-            await asyncio.sleep(0.2)
+        with Wait("the group to confirm this worker's partitions"):
+            while not await self._app.member.still_in(generation):
+                await asyncio.sleep(0.2)
+
+    async def _refuse_lost_changelogs(self, partitions: list[int]) -> None:
+        """A partition's first owner writes both changelogs before the model, so neither can be behind it."""
+        models = [TopicPartition(self._kafka.topic("model"), partition) for partition in partitions]
+        published = [tp.partition for tp, end in (await self._offsets.ends(models)).items() if end]
+        changelogs = [tp for partition in published for tp in self._changelogs(partition).values()]
+        for tp, end in (await self._offsets.ends(changelogs)).items():
+            if not end:
+                raise LostChangelogError(tp.topic)
 
     async def _open(self, tps: list[TopicPartition], topic_ids: dict[str, str]) -> dict[TopicPartition, int]:
         ends = await self._offsets.ends(tps)
@@ -89,8 +103,8 @@ class Ownership:
         behind = {tp: end for tp, end in ends.items() if end > offsets[tp] + bool(offsets[tp])}
         if behind:
             async with self._reader(list(behind)) as reader:
-                while not await reader.has_reached(behind):
-                    await self._copy(await reader.fetch(timeout_ms=20))
+                async for fetched in reader.up_to(behind):
+                    await self._copy(fetched)
 
     def _reader(self, tps: list[TopicPartition]) -> Reader:
         return Reader(self._kafka, {tp: self._tables[tp].offset for tp in tps})

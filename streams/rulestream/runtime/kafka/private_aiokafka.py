@@ -1,17 +1,40 @@
 """Every use of aiokafka's private parts. Its version is pinned for their sake."""
 
 import math
+from functools import partial
 from io import BytesIO
-from typing import Any
+from typing import Any, NamedTuple
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
+import aiokafka.client
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, OffsetAndMetadata, TopicPartition, errors
 from aiokafka.protocol import types as wire
 from aiokafka.protocol.api import Request, RequestStruct, Response
+from aiokafka.protocol.metadata import MetadataRequest
 
 
 def retry_for_ever(producer: AIOKafkaProducer) -> None:
     """Even an idempotent producer gives up on a batch whose partition is long without a leader."""
     producer._message_accumulator._batch_ttl = math.inf
+
+
+def wrap_sequence_numbers(producer: AIOKafkaProducer) -> None:
+    """After 2**31 - 1, a partition's next sequence number is 0. aiokafka's would be negative, and refused."""
+    numbers = producer._txn_manager._sequence_numbers
+
+    def increment(tp: TopicPartition, records: int) -> None:
+        numbers[tp] = (numbers[tp] + records) % 2**31
+
+    producer._txn_manager.increment_sequence_number = increment
+
+
+def never_auto_create_topics() -> None:
+    """For the whole process. A broker may make any topic that is asked after, with its own defaults."""
+    aiokafka.client.MetadataRequest = partial(MetadataRequest, allow_auto_topic_creation=False)
+
+
+def fetch_partitions_together(consumer: AIOKafkaConsumer) -> None:
+    """While records lie untaken, aiokafka would start a long poll on the idle partitions alone."""
+    consumer._fetcher._prefetch_backoff = consumer._fetcher._fetcher_timeout = 3600.0
 
 
 def hold_fetches(consumer: AIOKafkaConsumer, until_bytes: int, at_most_ms: int) -> None:
@@ -31,6 +54,18 @@ async def still_in(member: AIOKafkaConsumer, generation: int) -> bool:
     """Ask the group's coordinator whether this generation is still the newest."""
     coordinator = member._coordinator
     return coordinator.generation == generation and bool(await coordinator._do_heartbeat())
+
+
+async def committed(
+    member: AIOKafkaConsumer, tps: list[TopicPartition]
+) -> dict[TopicPartition, OffsetAndMetadata]:
+    """Return the commits that exist, with the metadata that `member.committed` leaves out."""
+    return dict(await member._coordinator.fetch_committed_offsets(tps))
+
+
+async def refresh_metadata(member: AIOKafkaConsumer) -> None:
+    """The group's leader starts a rebalance when it sees that a topic's partitions have changed."""
+    await member._client.force_metadata_update()
 
 
 async def poll(member: AIOKafkaConsumer) -> None:
@@ -105,10 +140,25 @@ class _MetadataRequest(Request[_MetadataStruct]):  # type: ignore[misc]
         return struct([(bytes(16), topic, {}) for topic in self.topics], False, False, False, {})
 
 
-async def topic_ids(producer: AIOKafkaProducer, topics: list[str]) -> dict[str, str]:
-    """A topic that is deleted and made again starts its offsets anew; only its id tells."""
+class TopicState(NamedTuple):
+    id: str  # a topic that is deleted and made again starts its offsets anew; only this tells
+    partitions: int
+
+
+async def describe_topics(producer: AIOKafkaProducer, topics: list[str]) -> dict[str, TopicState]:
+    """Describe those of the topics that exist."""
     response = await producer.client.send(producer.client.get_random_node(), _MetadataRequest(topics))
-    for error, name, *_ in response.topics:
-        if error:
-            raise errors.for_code(error)(name)
-    return {name: identity.hex() for _error, name, identity, *_ in response.topics}
+    found = {}
+    for code, name, identity, _internal, partitions, *_ in response.topics:
+        if not code:
+            found[name] = TopicState(identity.hex(), len(partitions))
+        elif errors.for_code(code) is not errors.UnknownTopicOrPartitionError:
+            raise errors.for_code(code)(name)
+    return found
+
+
+async def topic_ids(producer: AIOKafkaProducer, topics: list[str]) -> dict[str, str]:
+    found = await describe_topics(producer, topics)
+    for topic in set(topics) - set(found):
+        raise errors.UnknownTopicOrPartitionError(topic)
+    return {topic: state.id for topic, state in found.items()}

@@ -6,12 +6,15 @@ and its recovery are replaced: both work a record at a time, and recovery reads 
 
 import asyncio
 import logging
+import zlib
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
 import faust
-from aiokafka import AIOKafkaConsumer, TopicPartition
+import orjson
+from aiokafka import AIOKafkaConsumer, OffsetAndMetadata, TopicPartition
+from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
 from faust.app.base import BootStrategy
 from faust.tables.manager import TableManager
 from faust.transport.drivers import aiokafka as driver
@@ -92,12 +95,14 @@ class Member(driver.Consumer):
     async def poll(self) -> None:
         await self._in_thread(private_aiokafka.poll)
 
-    async def commit_offsets(self, offsets: dict[Any, int]) -> None:
+    async def commit_offsets(self, offsets: dict[TopicPartition, OffsetAndMetadata]) -> None:
         await self._in_thread(AIOKafkaConsumer.commit, offsets)
 
-    async def committed_offsets(self, tps: list[Any]) -> dict[Any, int | None]:
-        offsets = await asyncio.gather(*(self._in_thread(AIOKafkaConsumer.committed, tp) for tp in tps))
-        return dict(zip(tps, offsets, strict=True))
+    async def committed_offsets(self, tps: list[TopicPartition]) -> dict[TopicPartition, OffsetAndMetadata]:
+        return dict(await self._in_thread(private_aiokafka.committed, tps))
+
+    async def refresh_metadata(self) -> None:
+        await self._in_thread(private_aiokafka.refresh_metadata)
 
     async def leave(self) -> None:
         await self._in_thread(AIOKafkaConsumer.stop)
@@ -128,3 +133,10 @@ def close_partition(table: Any, partition: int) -> Path:
 
 def urls_by_partition(app: Any, topic: str) -> dict[int, str]:
     return {tp.partition: url for tp, url in app.assignor._external_tps_url.items() if tp.topic == topic}
+
+
+def urls_in_assignment(assignment: bytes, topic: str) -> dict[int, str]:
+    """Likewise, but from the assignment of another member of the group."""
+    metadata = orjson.loads(zlib.decompress(ConsumerProtocolMemberAssignment.decode(assignment).user_data))
+    held = metadata["external_topic_distribution"]
+    return {partition: url for url, topics in held.items() for partition in topics.get(topic, ())}

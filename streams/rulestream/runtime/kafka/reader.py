@@ -2,32 +2,42 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from typing import Any, Self, TypeAlias
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
-from rulestream.runtime.kafka.private_aiokafka import hold_fetches
+from rulestream.runtime.kafka.private_aiokafka import fetch_partitions_together, hold_fetches
 from rulestream.runtime.kafka.settings import KafkaSettings
+from rulestream.runtime.kafka.waiting import Wait
 
 Fetched: TypeAlias = dict[TopicPartition, list[ConsumerRecord]]
 
-WAIT_MS, GATHER_BYTES = 250, 64 << 10
+WAIT_MS = 1000  # the broker holds a fetch this long if there is nothing to read
+GATHER_BYTES = 64 << 10
 
 
 class Reader:
     """Sees only committed records. Offsets have gaps, so progress is told by position, never by records."""
 
     def __init__(
-        self, kafka: KafkaSettings, starts: Mapping[TopicPartition, int | None], fetch_bytes: int = 1 << 20
+        self,
+        kafka: KafkaSettings,
+        starts: Mapping[TopicPartition, int | None],
+        fetch_bytes: int = 1 << 20,
+        strict: bool = False,
     ) -> None:
-        """A start of None, or one that has expired, is the oldest record kept."""
+        """A start of None is the oldest record kept.
+
+        So is a position that the partition no longer has, unless the reader is `strict`: then a fetch
+        raises OffsetOutOfRangeError.
+        """
         self._starts = starts
         self._handling = asyncio.Lock()
         self._consumer = AIOKafkaConsumer(
             **kafka.connection(),
             isolation_level="read_committed",
-            auto_offset_reset="earliest",
+            auto_offset_reset="none" if strict else "earliest",
             max_partition_fetch_bytes=fetch_bytes,
             fetch_max_bytes=8 * fetch_bytes,
             fetch_max_wait_ms=WAIT_MS,
@@ -39,16 +49,20 @@ class Reader:
         except BaseException:
             await self._consumer.stop()
             raise
+        fetch_partitions_together(self._consumer)
         self._consumer.assign(list(self._starts))
         for tp, offset in self._starts.items():
             if offset is not None:
-                self._consumer.seek(tp, offset)
+                self.seek(tp, offset)
         return self
 
     async def __aexit__(self, *_: Any) -> None:
         await self._consumer.stop()
 
-    async def fetch(self, timeout_ms: int = 1000) -> Fetched:
+    def seek(self, tp: TopicPartition, offset: int) -> None:
+        self._consumer.seek(tp, offset)
+
+    async def fetch(self, timeout_ms: int) -> Fetched:
         fetched: Fetched = await self._consumer.getmany(timeout_ms=timeout_ms)
         return fetched
 
@@ -60,7 +74,7 @@ class Reader:
         """
         busy, last = False, 0.0
         while True:
-            fetched, now = await self.fetch(4 * gather_ms if busy else 1000), time.monotonic()
+            fetched, now = await self.fetch(4 * gather_ms if busy else 60_000), time.monotonic()
             busy, last = sum(map(len, fetched.values())) * gather_ms > 2000 * (now - last), now
             hold_fetches(self._consumer, *((GATHER_BYTES, gather_ms) if busy else (1, WAIT_MS)))
             if fetched:
@@ -74,6 +88,17 @@ class Reader:
         positions = await self.positions()
         return all(positions[tp] >= end for tp, end in ends.items())
 
+    async def up_to(self, ends: Mapping[TopicPartition, int]) -> AsyncIterator[Fetched]:
+        """Yield fetches until these offsets are reached. The last may go beyond them."""
+        while True:
+            with Wait(f"records from {names_of(ends)}"):
+                fetched: Fetched = {}
+                while not fetched:
+                    if await self.has_reached(ends):
+                        return
+                    fetched = await self.fetch(timeout_ms=20)
+            yield fetched
+
     async def handled(self, ends: Mapping[TopicPartition, int]) -> None:
         """Wait until `follow` has handled everything before these offsets."""
         while not await self.has_reached(ends):
@@ -85,8 +110,9 @@ class Reader:
 class Offsets:
     """Asks where partitions begin and end. It has its own connection, as a waiting fetch blocks one."""
 
-    def __init__(self, kafka: KafkaSettings) -> None:
-        self._consumer = AIOKafkaConsumer(**kafka.connection(), isolation_level="read_committed")
+    def __init__(self, kafka: KafkaSettings, isolation_level: str = "read_committed") -> None:
+        """With "read_committed", a partition ends where its first open transaction begins."""
+        self._consumer = AIOKafkaConsumer(**kafka.connection(), isolation_level=isolation_level)
 
     async def __aenter__(self) -> Self:
         await self._consumer.start()
@@ -96,18 +122,24 @@ class Offsets:
         await self._consumer.stop()
 
     async def beginnings(self, tps: list[TopicPartition]) -> dict[TopicPartition, int]:
-        return dict(await self._consumer.beginning_offsets(tps))
+        with Wait(f"the offsets of {names_of(tps)}"):
+            return dict(await self._consumer.beginning_offsets(tps))
 
     async def ends(self, tps: list[TopicPartition]) -> dict[TopicPartition, int]:
-        return dict(await self._consumer.end_offsets(tps))
+        with Wait(f"the offsets of {names_of(tps)}"):
+            return dict(await self._consumer.end_offsets(tps))
+
+
+def names_of(tps: Iterable[TopicPartition]) -> str:
+    return ", ".join(sorted({tp.topic for tp in tps}))
 
 
 async def read_to_end(kafka: KafkaSettings, tps: list[TopicPartition]) -> AsyncIterator[ConsumerRecord]:
     """Yield the records that these partitions hold now, each partition's in order."""
     async with Offsets(kafka) as offsets, Reader(kafka, dict.fromkeys(tps)) as reader:
         ends = await offsets.ends(tps)
-        while not await reader.has_reached(ends):
-            for tp, records in (await reader.fetch(timeout_ms=20)).items():
+        async for fetched in reader.up_to(ends):
+            for tp, records in fetched.items():
                 for record in records:
                     if record.offset < ends[tp]:
                         yield record

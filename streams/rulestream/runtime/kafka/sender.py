@@ -35,15 +35,15 @@ class Sender:
         if out.count:
             self._scatter(self.bulk, "count", out.count)
         if out.model:
-            self.send_model(out.model, partition, epoch)
+            self.bulk.add(self._tps["model"][partition], out.model, stamp(epoch))
         if out.related:
             self.bulk.add(self._tps["related"][partition], out.related)
         for rejection in out.rejected:
             self._reject(rejection)
         self._metrics.observe(out)
 
-    def send_model(self, records: list[Record], partition: int, epoch: int) -> None:
-        self.bulk.add(self._tps["model"][partition], records, stamp(epoch))
+    def send_claim(self, claim: Record, partition: int, epoch: int, topic_id: str) -> None:
+        self.bulk.add(self._tps["model"][partition], [claim], stamp(epoch, topic_id))
 
     def _scatter(self, outbox: Outbox, topic: str, records: list[tuple[int, bytes]]) -> None:
         for partition, values in by_partition(records).items():

@@ -3,21 +3,24 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 
-import msgspec
 from aiokafka import ConsumerRecord
 
-from rulestream.formats import Record, pack, payload
-from rulestream.runtime.kafka.changelog import OURS, ChangelogWriter
+from rulestream.formats import Format, Record
+from rulestream.runtime.kafka.changelog import OURS, ChangelogWriter, LostChangelogError
 from rulestream.runtime.kafka.model_feed import CLAIM
 from rulestream.runtime.kafka.sender import Sender
 from rulestream.runtime.kafka.tables import LocalTable
 from rulestream.stages.stage import Output, Stage
 
 NEXT_OFFSET = OURS + b"next"
+TOPIC_IDS = OURS + b"topics"  # the ids of the topics that this checkpoint belongs with
+PROGRESS = Format("checkpoint")  # of both those rows, and of a claim
 ROWS_PER_WRITE = 250
+KEYS_PER_TURN = 1000
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +34,8 @@ class Shard:
         self.partition, self.stages = partition, stages
         self._tables, self._sender = tables, sender
         self.offsets = {name: _next_offset(table) for name, table in tables.items()}
-        self._saved_offsets = dict(self.offsets)
+        stored_ids = tables["visit"].get(TOPIC_IDS) or tables["count"].get(TOPIC_IDS)
+        self._topic_ids: dict[str, str] = PROGRESS.unpack(stored_ids) if stored_ids else {}
         self._unstored = self._failed = False
         self.epoch = 0
         self._checkpointing = asyncio.Lock()
@@ -42,11 +46,43 @@ class Shard:
         """False once a stage has failed, and while changes taken from the stages are not stored."""
         return not (self._failed or self._unstored)
 
-    async def claim(self, writer: ChangelogWriter, epoch: int) -> None:
-        """Start to own the partition. The claim moves the changelog's end, the next owner's epoch."""
-        await self._store(writer, {name: [(CLAIM, pack(epoch))] for name in self.stages})
+    async def claim(self, writer: ChangelogWriter, epoch: int, topic_ids: Mapping[str, str]) -> None:
+        """Start to own the partition. The claim moves the changelog's end, the next owner's epoch.
+
+        `topic_ids` has the ids of the stages' logs and of the compacted topics, by their short names.
+        """
+        replaced = {name for name, known in self._topic_ids.items() if known != topic_ids[name]}
+        if replaced != self._topic_ids.keys():  # if all are new, they are a copy in another cluster
+            for name, table in self._tables.items():
+                if f"{name}-changelog" in replaced:
+                    raise LostChangelogError(table.tp.topic)
+        await self._store(writer, {name: [(CLAIM, PROGRESS.pack(epoch))] for name in self.stages})
         self.epoch = epoch
-        self._sender.send_model([(CLAIM, pack(epoch))], self.partition, epoch)
+        for name in self.stages:
+            if name in replaced:
+                log.error("the %s log was deleted, with what partition %d had not read", name, self.partition)
+                self.offsets[name] = 0
+        if "model" in replaced or not self._topic_ids:
+            await self._publish_model()
+        elif "related" in replaced:
+            self.republish(())
+        self._topic_ids = dict(topic_ids)
+        self._claim_model()
+
+    async def _publish_model(self) -> None:
+        """Fill a model topic that is new to these tables. The stages must not work meanwhile."""
+        for stage in self.stages.values():
+            keys = stage.model_keys()
+            while some := list(islice(keys, KEYS_PER_TURN)):
+                out = Output()
+                stage.republish(some, out)
+                self._send(out)
+                await self._sender.room()
+                await asyncio.sleep(0)
+
+    def _claim_model(self) -> None:
+        claim = (CLAIM, PROGRESS.pack(self.epoch))
+        self._sender.send_claim(claim, self.partition, self.epoch, self._topic_ids["model"])
 
     @contextmanager
     def advancing(self, name: str, records: list[ConsumerRecord]) -> Iterator[Output]:
@@ -66,29 +102,35 @@ class Shard:
             stage.tick(time.time(), effort, out)
         self._send(out)
 
-    def republish(self, keys: set[bytes]) -> None:
-        out = Output(model=[(CLAIM, pack(self.epoch))])
+    def republish(self, keys: Iterable[bytes]) -> None:
+        """Write these model keys again, and all related lists."""
+        out = Output()
         for stage in self.stages.values():
-            stage.republish(keys - {CLAIM}, out)
+            stage.republish(set(keys) - {CLAIM}, out)
         self._send(out)
 
     async def checkpoint(self, writer: ChangelogWriter) -> None:
-        """The stages work on meanwhile. docs/guarantees.md says what a failure at each step does."""
+        """The stages work on meanwhile. docs/guarantees.md says what a failure at each step does.
+
+        It writes to the changelogs and the model even if nothing has changed: Kafka closes a segment
+        only on a write, and until then compaction leaves a forgotten user in it.
+        """
         async with self._checkpointing:
             if not self.intact:
                 return
             # 1. Take the changed rows, the marks and the input offsets, all at one instant.
-            self._unstored, out, offsets = True, Output(), dict(self.offsets)
+            self._unstored = True
+            out = Output()
             rows = {name: stage.changes(out) for name, stage in self.stages.items()}
+            for name, offset in self.offsets.items():
+                rows[name].append((NEXT_OFFSET, PROGRESS.pack(offset)))
+                rows[name].append((TOPIC_IDS, PROGRESS.pack(self._topic_ids)))
             self._send(out)
-            if any(rows.values()) or offsets != self._saved_offsets:
-                # 2. Wait until Kafka has all output so far.
-                await self._sender.flush()
-                await self._store(writer, {n: [*rows[n], (NEXT_OFFSET, pack(offsets[n]))] for n in rows})
-            else:
-                for table in self._tables.values():
-                    table.write((), table.offset)  # an idle copy is not an old one
-            self._unstored, self._saved_offsets = False, offsets
+            self._claim_model()
+            # 2. Wait until Kafka has all output so far.
+            await self._sender.flush()
+            await self._store(writer, rows)
+            self._unstored = False
 
     async def _store(self, writer: ChangelogWriter, rows: dict[str, list[Record]]) -> None:
         # 3. Write the changelogs in one transaction.
@@ -118,4 +160,4 @@ class Shard:
 
 def _next_offset(table: LocalTable) -> int:
     stored = table.get(NEXT_OFFSET)
-    return msgspec.msgpack.decode(payload(stored), type=int) if stored else 0
+    return PROGRESS.unpack(stored, int) if stored else 0

@@ -1,4 +1,4 @@
-"""The topics: what they are, creating the missing ones, and refusing those that cannot work."""
+"""The topics: what they are, and creating the missing ones."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -6,10 +6,11 @@ from contextlib import asynccontextmanager
 
 from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
-from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from rulestream.events import EventType
 from rulestream.runtime.kafka.settings import ClusterError, KafkaSettings
+from rulestream.runtime.kafka.topic_checks import DAY_MS, Needs, check_topics
+from rulestream.runtime.kafka.waiting import Wait
 
 # Each input topic, with the type of the events on it that state none.
 INPUTS: dict[str, EventType | None] = {
@@ -23,7 +24,6 @@ COMPACTED = ("related", "model", "visit-changelog", "count-changelog")
 CO_PARTITIONED = (*STAGES, *COMPACTED, "recommendations", "rejected")
 TOPICS = (*INPUTS, *CO_PARTITIONED)
 
-DAY_MS = 86_400_000
 TOMBSTONE_DAYS = 2  # how long a deletion stays readable; a local copy older than this must be wiped
 BATCH_BYTES = 1_000_000  # the largest batch a worker sends; Kafka's default limit is a little higher
 CONNECT_SECONDS = 10
@@ -34,7 +34,8 @@ async def admin_client(kafka: KafkaSettings) -> AsyncIterator[AIOKafkaAdminClien
     admin = AIOKafkaAdminClient(**kafka.connection())
     try:
         try:
-            await asyncio.wait_for(admin.start(), CONNECT_SECONDS)
+            with Wait(f"a connection to Kafka at {kafka.broker}"):
+                await asyncio.wait_for(admin.start(), CONNECT_SECONDS)
         except (errors.KafkaError, OSError) as error:
             raise ClusterError(_why_not_connected(kafka, error)) from None
         yield admin
@@ -53,15 +54,24 @@ def _why_not_connected(kafka: KafkaSettings, error: Exception) -> str:
 async def ensure_topics(kafka: KafkaSettings, names: tuple[str, ...] = TOPICS) -> dict[str, int]:
     """Create those of the named topics that are missing, check all, and return their partition counts."""
     async with admin_client(kafka) as admin:
-        existing = set(await admin.list_topics())
-        if missing := [name for name in names if kafka.topic(name) not in existing]:
-            await _create(admin, kafka, missing)
-        async with asyncio.timeout(60):
-            while len(partitions := await partition_counts(admin, kafka, names)) < len(names):
-                await asyncio.sleep(0.05)
-        _check_partitions(kafka, partitions)
-        await _check_configuration(admin, kafka, [name for name in names if name in CO_PARTITIONED])
-    return partitions
+        with Wait(f"Kafka to create and describe the topics that start with {kafka.topic('')}"):
+            replicas = kafka.replication_factor or min(3, len((await admin.describe_cluster())["brokers"]))
+            existing = set(await admin.list_topics())
+            if missing := [name for name in names if kafka.topic(name) not in existing]:
+                await _create(admin, kafka, missing, replicas)
+            needs = {kafka.topic(name): _needs(kafka, name, replicas) for name in names}
+            partitions = await check_topics(admin, needs)
+    return {name: partitions[kafka.topic(name)] for name in names}
+
+
+def _needs(kafka: KafkaSettings, name: str, replicas: int) -> Needs:
+    return Needs(
+        partitions=kafka.partitions if name in CO_PARTITIONED else None,
+        replicas=replicas,
+        cleanup_policy="compact" if name in COMPACTED else "delete" if name in STAGES else None,
+        batch_bytes=BATCH_BYTES if name in CO_PARTITIONED else None,
+        is_input=name in INPUTS,
+    )
 
 
 async def partition_counts(
@@ -86,8 +96,7 @@ def _configuration(kafka: KafkaSettings, name: str, replicas: int) -> dict[str, 
     return {key: str(value) for key, value in config.items()}
 
 
-async def _create(admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: list[str]) -> None:
-    replicas = kafka.replication_factor or min(3, len((await admin.describe_cluster())["brokers"]))
+async def _create(admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: list[str], replicas: int) -> None:
     topics = [
         NewTopic(kafka.topic(name), kafka.partitions, replicas, None, _configuration(kafka, name, replicas))
         for name in names
@@ -95,26 +104,3 @@ async def _create(admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: list[
     for topic, code, message in (await admin.create_topics(topics)).topic_errors:
         if errors.for_code(code) not in (errors.NoError, errors.TopicAlreadyExistsError):
             raise ClusterError(f"cannot create the topic {topic}: {message}")
-
-
-def _check_partitions(kafka: KafkaSettings, partitions: dict[str, int]) -> None:
-    for name, count in partitions.items():
-        if name in CO_PARTITIONED and count != kafka.partitions:
-            raise ClusterError(
-                f"{kafka.topic(name)} has {count} partitions, but --partitions is {kafka.partitions}. "
-                "State is sharded by that number: keep it, or start afresh under another --topic-prefix"
-            )
-
-
-async def _check_configuration(admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: list[str]) -> None:
-    """A compacted log would lose events, and an expiring changelog would lose state."""
-    policies = {kafka.topic(n): "delete" for n in STAGES} | {kafka.topic(n): "compact" for n in COMPACTED}
-    keys = dict.fromkeys(("cleanup.policy", "max.message.bytes"))
-    resources = [ConfigResource(ConfigResourceType.TOPIC, kafka.topic(name), keys) for name in names]
-    for response in await admin.describe_configs(resources) if resources else ():
-        for _code, _message, _kind, topic, entries in response.resources:
-            for key, value, *_ in entries:
-                if key == "cleanup.policy" and value != policies.get(topic, value):
-                    raise ClusterError(f"{topic} has {key}={value}, but it must be {policies[topic]}")
-                if key == "max.message.bytes" and int(value) < BATCH_BYTES:
-                    raise ClusterError(f"{topic} has {key}={value}, but it must be at least {BATCH_BYTES}")

@@ -4,36 +4,30 @@ import asyncio
 import gc
 import logging
 import time
-from collections import Counter
-from collections.abc import Coroutine, Iterable
+from collections.abc import Iterable
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any
 
-from aiokafka import AIOKafkaProducer, TopicPartition, errors
+from aiokafka import AIOKafkaProducer, errors
 from yarl import URL
 
-from rulestream.runtime.kafka.agents import declare_agents
-from rulestream.runtime.kafka.app import App
 from rulestream.runtime.kafka.assignment import Assignment
 from rulestream.runtime.kafka.health import Health
-from rulestream.runtime.kafka.inputs import input_topics
-from rulestream.runtime.kafka.model_feed import ModelFeed
-from rulestream.runtime.kafka.outbox import new_producer
-from rulestream.runtime.kafka.ownership import Ownership
-from rulestream.runtime.kafka.private_aiokafka import abandon, topic_ids
-from rulestream.runtime.kafka.reader import Offsets, Reader
-from rulestream.runtime.kafka.sender import Sender
-from rulestream.runtime.kafka.services import Services
+from rulestream.runtime.kafka.private_aiokafka import never_auto_create_topics
+from rulestream.runtime.kafka.services import Services, start_services
 from rulestream.runtime.kafka.settings import ClusterError, KafkaSettings, WorkerSettings
 from rulestream.runtime.kafka.tables import lock_folder
-from rulestream.runtime.kafka.topics import TOPICS, ensure_topics
+from rulestream.runtime.kafka.topic_watch import TopicChangedError
+from rulestream.runtime.kafka.topics import ensure_topics
+from rulestream.runtime.kafka.upgrade import earlier_owners
+from rulestream.runtime.kafka.waiting import Wait
+from rulestream.runtime.kafka.watch import Watch
 from rulestream.runtime.local import warm_up
 from rulestream.runtime.metrics import Metrics
-from rulestream.settings import Settings
+from rulestream.settings import SettingError, Settings
 from rulestream.stages.engine import Engine
 
-SAVE_SECONDS = 10  # for the last checkpoint before a rebalance or a stop
 PUBLISH_SECONDS = 10
 WATCH_SECONDS = 2
 YOUNG_OBJECTS = 5000  # few enough to be collected within a millisecond
@@ -49,7 +43,9 @@ class Worker:
         self.engine = Engine(settings, kafka.partitions)
         self.metrics = Metrics()
         self.health = Health()
-        self.can_answer = False  # from when the model first catches up, through every rebalance
+        self._services: Services
+        self._awaits_upgrade = False
+        self._joining: Wait | None = None
         self._assignment: Assignment | None = None
         self._serving: asyncio.Task[None] | None = None
         self._owners: dict[int, str] = {}
@@ -64,8 +60,14 @@ class Worker:
 
     @property
     def ready(self) -> bool:
-        """Whether the tables and the model have caught up, and events are being served."""
+        """Whether events are being served: by this worker or, during an upgrade, by those it waits for."""
+        if self._awaits_upgrade:
+            return self.can_answer
         return self._assignment is not None and self._assignment.serving
+
+    @property
+    def can_answer(self) -> bool:
+        return self._publisher is not None and self._services.model.loaded
 
     def owner_url(self, partition: int) -> str | None:
         """Where the owner of a visitor partition can be asked, unless that is us or nobody."""
@@ -102,49 +104,48 @@ class Worker:
 
     async def _live(self, stack: AsyncExitStack) -> None:
         stack.enter_context(lock_folder(Path(self.settings.data_dir)))
+        never_auto_create_topics()
         await ensure_topics(self.kafka)
         await asyncio.to_thread(warm_up)  # compiling inside the group would stall the answers
         gc.freeze()  # or each full collection would stop the answers to walk through numba and Faust
         gc.set_threshold(YOUNG_OBJECTS)
+        services = await start_services(self.kafka, self.settings, self.engine, self.metrics, stack)
+        self._services = services
+        self._publisher = services.publisher
         async with asyncio.TaskGroup() as loops:
-            for loop in await self._start(stack):
-                loops.create_task(loop)
+            loops.create_task(services.sender.urgent.run())
+            loops.create_task(services.sender.bulk.run(BULK_REST))
+            loops.create_task(services.model.follow())
+            await self._wait_for_earlier_release()
+            await self._join(stack)
+            await self._keep_watch()
 
-    async def _start(self, stack: AsyncExitStack) -> list[Coroutine[Any, Any, None]]:
-        kafka = self.kafka
-        urgent, bulk, publisher = producers = [new_producer(kafka) for _ in range(3)]
-        for producer in producers:
-            stack.push_async_callback(abandon, producer)
-            await producer.start()
-        self._publisher = publisher
-        offsets = await stack.enter_async_context(Offsets(kafka))
-        self._model_tps = [TopicPartition(kafka.topic("model"), p) for p in range(kafka.partitions)]
-        self._model = await stack.enter_async_context(Reader(kafka, dict.fromkeys(self._model_tps)))
-        app, feed = App(kafka, self.settings), ModelFeed(self.metrics.timed("model", self.engine.model.apply))
-        sender = Sender(kafka, self.metrics, urgent, bulk)
-        owned = Ownership(kafka, app, self.engine, sender, offsets)
-        inputs = input_topics(kafka)
-        declare_agents(app, self.engine, sender, inputs, owned.shards)
-        self._services = Services(
-            kafka, self.settings, app, self.engine, self.metrics, sender, offsets, feed, owned, inputs
-        )
-        app.member.revoked, app.member.assigned = self._revoked, self._assigned
-        stack.callback(owned.close_tables)
-        stack.push_async_callback(owned.close_writers)
+    async def _wait_for_earlier_release(self) -> None:
+        services = self._services
+        async for owners in earlier_owners(self.kafka):
+            self._owners = owners
+            if not self._awaits_upgrade:
+                self._awaits_upgrade = True
+                await services.topics.refresh()
+                await services.model.catch_up(services.topics.known[self.kafka.topic("model")].id)
+        self._awaits_upgrade = False
+
+    async def _join(self, stack: AsyncExitStack) -> None:
+        app = self._services.app
+        app.member.revoked = self._revoked
+        app.member.assigned = self._assigned
+        self._joining = Wait("the group to assign the partitions")
         await app.faust.start()
         stack.push_async_callback(self._leave)
-        return [
-            sender.urgent.run(),
-            sender.bulk.run(BULK_REST),
-            self._model.follow(feed.handle),
-            self._watch(),
-        ]
 
     async def _leave(self) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._services.app.member.leave(), 2)
 
     def _assigned(self, generation: int) -> None:
+        if self._joining:
+            self._joining.end()
+            self._joining = None
         self._owners = self._services.app.owner_urls()
         if not self._stopping.is_set():
             self._serving = self._tasks.create_task(self._serve(generation))
@@ -154,56 +155,53 @@ class Worker:
             if self._serving:
                 self._serving.cancel()
                 await asyncio.wait([self._serving])
-            if assignment := self._assignment:
-                try:
-                    await asyncio.wait_for(assignment.finish(), SAVE_SECONDS)
-                except TimeoutError:
-                    log.warning("the last checkpoint took too long, so its events will be read again")
-                await assignment.abort()
+            if self._assignment:
+                await self._assignment.finish()
             self._serving = self._assignment = None
+            self._joining = self._joining or Wait("the group to assign the partitions")
 
     async def _serve(self, generation: int) -> None:
         """If Kafka fails us or another worker fences us, start again from the last checkpoints."""
         failures = 0
         while True:
-            self._assignment, began = Assignment(self._services, generation), time.monotonic()
+            self._assignment = Assignment(self._services, generation)
+            began = time.monotonic()
+            failure = None
             try:
-                ids = await topic_ids(
-                    self._publisher, list({*map(self.kafka.topic, TOPICS), *self._services.inputs})
-                )
-                await self._assignment.run(ids, self._model_caught_up())
+                await self._assignment.run()
+            except* TopicChangedError as group:
+                log.warning("%s; taking up the topics as they are now", _first(group))
             except* errors.KafkaError as group:
-                error = _first(group)
-                failures = 0 if time.monotonic() - began > 300 else failures + (not error.retriable)
-                if failures > MAX_FAILURES:
-                    raise ClusterError(f"Kafka keeps failing this worker: {error!r}") from None
-                log.warning("starting again from the last checkpoints after %r", error)
+                failure = _first(group)
+            if failure is None:
+                await self._assignment.finish()
+                continue
+            failures = 0 if time.monotonic() - began > 300 else failures + (not failure.retriable)
+            if failures > MAX_FAILURES:
+                raise ClusterError(f"Kafka keeps failing this worker: {failure!r}")
+            log.warning("starting again from the last checkpoints after %r", failure)
             await self._assignment.abort()
             await asyncio.sleep(1)
 
-    async def _model_caught_up(self) -> None:
-        await self._model.handled(await self._services.offsets.ends(self._model_tps))
-        self.can_answer = True
-
-    async def _watch(self) -> None:
+    async def _keep_watch(self) -> None:
+        watch = Watch(self._services, self.health)
         while True:
-            await self._services.app.member.poll()
-            self.metrics.sizes(self.engine)
-            try:
-                await asyncio.wait_for(self._measure_lag(), 3 * WATCH_SECONDS)
-            except (errors.KafkaError, TimeoutError):
-                self.health.kafka_is_down()
+            await self._check_membership()
+            feeds = self._assignment.feeds.readers if self._assignment and self.ready else []
+            await watch.look([self._services.model.reader, *feeds], in_group=self._assignment is not None)
             await asyncio.sleep(WATCH_SECONDS)
 
-    async def _measure_lag(self) -> None:
-        readers = [self._model, *(self._assignment.readers if self._assignment and self.ready else ())]
-        positions = {tp: at for reader in readers for tp, at in (await reader.positions()).items()}
-        ends = await self._services.offsets.ends(list(positions))
-        self.health.check(time.monotonic(), self._assignment is not None, positions, ends)
-        lag: Counter[str] = Counter()
-        for tp, position in positions.items():
-            lag[tp.topic.removeprefix(self.kafka.topic(""))] += max(0, ends[tp] - position)
-        self.metrics.lag = lag
+    async def _check_membership(self) -> None:
+        try:
+            await self._services.app.member.poll()
+        except errors.InvalidSessionTimeoutError:
+            raise SettingError(
+                f"Kafka refuses --session-timeout {self.settings.session_timeout:g}: it must be at least "
+                "the brokers' group.min.session.timeout.ms, which is 6 seconds by default, and at most their "
+                "group.max.session.timeout.ms"
+            ) from None
+        except errors.KafkaError as error:
+            raise ClusterError(f"Kafka keeps this worker out of its group: {error!r}") from None
 
 
 def _first(error: BaseException) -> Any:

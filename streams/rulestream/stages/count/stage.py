@@ -1,7 +1,7 @@
 """Count: add observations to the items' rows, and re-mine and publish those that changed."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -158,16 +158,23 @@ class Count:
         self._counters.write(_ADDED, self._added)
         return [*changes.items(), *(row for table in self.tables for row in table.changes())]
 
+    def model_keys(self) -> Iterator[bytes]:
+        for table in self._listings.tables:
+            yield from (stored_key(LISTING, key) for key in table)
+        rows = self._items.rows
+        yield from (stored_key(ITEM, key) for key in rows.headers["key"][live_slots(rows)].tolist())
+
     def republish(self, keys: Iterable[bytes], out: Output) -> None:
-        self._related.write_all_again()  # the former owner may have written over those too
+        self._related.write_all_again()  # whatever befell the model may have befallen those too
+        items: dict[bytes, bytes | None] = {}
         for key in keys:
             if key[:1] == LISTING:
                 out.model.append((key, self._listings.model_value(hashed_id(key))))
             elif key[:1] == ITEM:
-                slots = slots_of(self._items.rows, [hashed_id(key)])
-                out.model += self._items.records(slots[slots >= 0], support.MAX_RULES, only_named=True) or [
-                    (key, None)
-                ]
+                items[key] = None
+        slots = slots_of(self._items.rows, [hashed_id(key) for key in items])
+        items.update(self._items.records(slots[slots >= 0], support.MAX_RULES, only_named=True))
+        out.model += items.items()
 
     def sizes(self) -> dict[str, int]:
         listings, pending = sum(map(len, self._listings.tables)), sum(map(len, self._pending))

@@ -1,6 +1,7 @@
 """This partition's share of the window of closed sessions that rule families are mined from."""
 
 import struct
+from collections.abc import Iterator
 
 from xxhash import xxh3_64_intdigest
 
@@ -49,6 +50,9 @@ class Baskets:
     def forget(self, visitor: int, out: Output) -> None:
         for serial in self._serials.pop(visitor, ()):
             out.model.append(((self.table.pop(serial) or b"")[:KEY_BYTES], None))
+
+    def model_keys(self) -> Iterator[bytes]:
+        return ((self.table.get(serial) or b"")[:KEY_BYTES] for serial in self.table)
 
     def model_value(self, key: bytes) -> bytes | None:
         row = self.table.get(int.from_bytes(key[9:], "little"))

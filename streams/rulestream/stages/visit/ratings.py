@@ -1,5 +1,6 @@
 """Users' ratings and profiles. They outlive sessions, and the model holds a copy of them."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -120,10 +121,21 @@ class UserRatings:
         if own.profile:
             out.model.append((stored_key(PROFILE, visitor), None))
 
+    def model_keys(self) -> Iterator[bytes]:
+        for visitor in self.table:
+            own = self.of(visitor)
+            if own.profile:
+                yield stored_key(PROFILE, visitor)
+            for at in range(0, len(own.ratings), SIZE):
+                rated = own.ratings[at : at + SIZE]
+                if PACK_RATED.unpack(rated)[-1]:  # it was taught
+                    yield _model_record(visitor, rated)[0]
+
     def model_value(self, key: bytes) -> bytes | None:
         """Return what the model should hold for one of our RATING or PROFILE keys."""
         own = self.of(hashed_id(key))
         if key[:1] == PROFILE:
             return own.shared_profile()
-        rated = own.ratings[_place(own.ratings, key[9:]) :][:SIZE]
+        at = _place(own.ratings, key[9:])
+        rated = own.ratings[at : at + SIZE]
         return RATING_FORMAT.version + rated if rated and PACK_RATED.unpack(rated)[-1] else None

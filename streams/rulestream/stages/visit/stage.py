@@ -1,7 +1,7 @@
 """Visit: keep each visitor's state, answer their events, and tell Count what was observed."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rulestream.formats import Format, Record, key_of
 from rulestream.model import records as kinds
@@ -43,6 +43,7 @@ class Visit:
         parts = (self._visitors, self._ratings, self._baskets, self._logins)
         self.tables = [self._counters, self._marks, self._forgotten, *(part.table for part in parts)]
         self._weights_at = 0.0
+        self._weights_lost = False
 
     def process(self, values: Sequence[bytes], out: Output) -> None:
         for value in values:
@@ -104,7 +105,8 @@ class Visit:
             out.jobs += self._recommender.jobs()
             if abs(now - self._weights_at) > WEIGHTS_EVERY:
                 self._weights_at = now
-                out.model += self._recommender.weights()
+                out.model += self._recommender.weights(even_if_unchanged=self._weights_lost)
+                self._weights_lost = False
 
     def restore(self, rows: Iterable[tuple[bytes, bytes]]) -> None:
         restore_all(self.tables, rows)
@@ -118,6 +120,12 @@ class Visit:
         self._counters.write(_SEQ, self._handlers.seq)
         return [row for table in self.tables for row in table.changes()]
 
+    def model_keys(self) -> Iterator[bytes]:
+        yield from self._ratings.model_keys()
+        yield from self._baskets.model_keys()
+        if self._partition == 0:
+            yield kinds.WEIGHTS
+
     def republish(self, keys: Iterable[bytes], out: Output) -> None:
         for key in keys:
             if key[:1] in (kinds.RATING, kinds.PROFILE):
@@ -125,7 +133,7 @@ class Visit:
             elif key[:1] == kinds.BASKET:
                 out.model.append((key, self._baskets.model_value(key)))
             elif key == kinds.WEIGHTS:
-                out.model += self._recommender.weights(even_if_unchanged=True)
+                self._weights_lost = True  # a tick writes them, as only then has the model caught up
 
     def sizes(self) -> dict[str, int]:
         waiting, raters = len(self._logins.table), len(self._ratings.table)
