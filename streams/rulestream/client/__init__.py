@@ -1,6 +1,6 @@
-"""A client for web servers: send events without waiting, and follow the answers."""
+"""A client for web servers: send events without waiting, and ask for lists within a timeout."""
 
-from rulestream.answers import Answer, Because, Entry
+from rulestream.answers import Answer, Because, Entry, Related
 from rulestream.client.client import Client
 from rulestream.client.following import Answers
 from rulestream.events import BadEventError, Event
@@ -16,4 +16,5 @@ __all__ = [
     "Entry",
     "Event",
     "KafkaSettings",
+    "Related",
 ]
