@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import aiohttp
 import msgspec
 
+from rulestream.formats import partition_of
 from rulestream_service.web.access import Key
 from rulestream_service.web.api import Api
 from rulestream_service.web.http.messages import ApiError, Reply, Request, reply
@@ -64,7 +65,7 @@ class Question(Generic[Asked, Told]):
 
     async def ask_owner(self, api: Api, key: int, asked: Asked) -> Told:
         """Ask the owner of a visitor's or an item's hashed key. If it cannot say, the reply is a 503."""
-        partition = key % api.node.engine.partitions
+        partition = partition_of(key, api.node.engine.partitions)
         url = None if partition in api.node.engine.visits else api.node.owner_url(partition)
         share = await self._ask(api, url, asked)
         if share is None or partition not in share.partitions:

@@ -15,12 +15,12 @@ from rulestream_service.web.route import Route
 
 PAGE = Path(__file__).with_name("page")
 TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-POLICY = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+POLICY = "default-src 'self'; img-src data: {pictures}; base-uri 'none'; frame-ancestors 'none'"
 TEXT = header_lines("text/plain; charset=utf-8")
 
 
-def _fixed(path: str, body: bytes, kind: str) -> Route:
-    headers = header_lines(f"{kind}; charset=utf-8", "no-cache", Content_Security_Policy=POLICY)
+def _fixed(path: str, body: bytes, kind: str, policy: str) -> Route:
+    headers = header_lines(f"{kind}; charset=utf-8", "no-cache", Content_Security_Policy=policy)
 
     async def get(api: Api, request: Request) -> Reply:
         return Reply(body, headers=headers)
@@ -28,15 +28,16 @@ def _fixed(path: str, body: bytes, kind: str) -> Route:
     return Route("GET", path, get, key=Key.NONE)
 
 
-def public_routes(described: Sequence[Route]) -> list[Route]:
+def public_routes(described: Sequence[Route], picture_hosts: Sequence[str]) -> list[Route]:
+    policy = POLICY.format(pictures=" ".join(f"http://{host} https://{host}" for host in picture_hosts))
     routes = [
-        _fixed(path, msgspec.json.encode(document), "application/json")
+        _fixed(path, msgspec.json.encode(document), "application/json", policy)
         for path, document in documents(described).items()
     ]
     for file in PAGE.rglob("*"):
         if file.suffix in TYPES:
             path = "/" + file.relative_to(PAGE).as_posix().removesuffix("index.html")
-            routes.append(_fixed(path, file.read_bytes(), TYPES[file.suffix]))
+            routes.append(_fixed(path, file.read_bytes(), TYPES[file.suffix], policy))
     return routes
 
 

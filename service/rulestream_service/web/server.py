@@ -33,7 +33,7 @@ async def _serve(node: Node, server: ServerSettings, settings: ApiSettings) -> N
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, node.stop)
     ports = [
-        ("--port", server.host, server.port, ROUTES + public_routes(ROUTES)),
+        ("--port", server.host, server.port, ROUTES + public_routes(ROUTES, settings.picture_hosts)),
         ("--metrics-port", server.metrics_host or server.host, server.metrics_port, PROBES),
     ]
     async with AsyncExitStack() as stack:

@@ -5,17 +5,20 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import ParamSpec
 
+import msgspec
 import numpy as np
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from rulestream.events import BadEventError
 from rulestream.stages.engine import Engine
 from rulestream.stages.stage import Output, Stage
 
 P = ParamSpec("P")
 
 BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.02, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300)
+KEPT_REFUSALS = 5
 HIT_STEP, HIT_STEPS = 1000, 10  # the live hit rate covers about their product in predictions
 
 # For each kind of thing in a tally: its label, the label's values that are known ahead, and its help.
@@ -35,6 +38,14 @@ COUNTERS = {
     "hits": ("source", (), "Tested lists that held the next choice, by the source of its reason."),
     "busy_seconds": ("stage", (), "Time in each stage; `mining` is re-mining and other timed work."),
 }
+
+
+class Refusal(msgspec.Struct):
+    """Why an event was refused. The message may quote a part of it, so it is for the full key only."""
+
+    time: float
+    cause: str
+    message: str
 
 
 class Histogram:
@@ -64,6 +75,7 @@ class Histogram:
 class Metrics(Collector):
     def __init__(self) -> None:
         self.tally: dict[tuple[str, str], float] = defaultdict(float)
+        self.refusals: deque[Refusal] = deque(maxlen=KEPT_REFUSALS)
         self.lag: Mapping[str, int] = {}
         self.latency = Histogram("rulestream_response_seconds", "From an event's record to its answer's ack.")
         self.freshness = Histogram(
@@ -82,12 +94,16 @@ class Metrics(Collector):
         for key, count in out.tally.items():
             self.tally[key] += count
         for rejection in out.rejected:
-            self.tally["rejected", rejection.error.cause] += 1
+            self.refused(rejection.error)
         if out.changed_since:
             self._rules_current_at = now = time.time()
             self.freshness.since([since for since in out.changed_since if since], now)
         if self.tally["predictions", ""] >= self._past_tallies[-1].get(("predictions", ""), 0) + HIT_STEP:
             self._past_tallies.append(dict(self.tally))
+
+    def refused(self, error: BadEventError) -> None:
+        self.tally["rejected", error.cause] += 1
+        self.refusals.append(Refusal(time.time(), error.cause, str(error)))
 
     def answered(self, arrivals: Sequence[float]) -> None:
         """Note the delivery of answers, given when each one's event reached the log."""

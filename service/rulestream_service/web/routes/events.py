@@ -38,7 +38,7 @@ async def _store(api: Api, request: Request) -> Reply:
         try:
             records.append((record_key(api.decode(raw)), raw))
         except BadEventError as error:
-            api.node.metrics.tally["rejected", error.cause] += 1
+            api.node.metrics.refused(error)
             refused.append(Refused(index, error.cause, str(error)))
     if refused:
         first = refused[0]

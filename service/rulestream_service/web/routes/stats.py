@@ -1,4 +1,4 @@
-"""The figures that the page shows."""
+"""One process's figures."""
 
 import time
 
@@ -22,14 +22,14 @@ class Stats(msgspec.Struct):
     latency: list[tuple[float, int]]
 
 
-async def stats(api: Api, request: Request) -> Reply:
+def stats_of(api: Api) -> Stats:
     metrics = api.node.metrics
 
     def total(wanted: str) -> int:
         return int(sum(count for (kind, _), count in metrics.tally.items() if kind == wanted))
 
     within = [int(sample.value) for sample in metrics.latency.family().samples]
-    found = Stats(
+    return Stats(
         time.time(),
         total("events"),
         total("answers"),
@@ -38,8 +38,11 @@ async def stats(api: Api, request: Request) -> Reply:
         metrics.hit_rates(),
         list(zip(BUCKETS, within, strict=False)),
     )
-    return reply(found)
 
 
-STATS = Doc("stats", "Give the figures that the page shows.", replies={200: (Stats, "The figures.")})
+async def stats(api: Api, request: Request) -> Reply:
+    return reply(stats_of(api))
+
+
+STATS = Doc("stats", "Give this process's totals.", replies={200: (Stats, "The figures.")})
 ROUTES = [Route("GET", "/v1/stats", stats, STATS)]
