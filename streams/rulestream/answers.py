@@ -1,7 +1,7 @@
 """Answers as users read them."""
 
 from datetime import datetime
-from typing import Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import msgspec
 
@@ -22,6 +22,17 @@ class Entry(msgspec.Struct, omit_defaults=True):
     score: float
     predicted_rating: float | None = None
     because: Because | None = None
+    attributes: dict[str, Any] | None = None  # those that the request named under `with`
+
+
+class Explained(msgspec.Struct, omit_defaults=True):
+    """Where an item that the request named under `explain` stands, or what kept it out."""
+
+    rank: int | None  # from 1, counting the entries that `offset` skips; None if it is not in the list
+    detail: str
+    kept_out: str | None = None  # one of a few fixed words
+    score: float | None = None
+    because: Because | None = None
 
 
 class Envelope(msgspec.Struct, Generic[Items], omit_defaults=True, gc=False):
@@ -36,6 +47,8 @@ class Envelope(msgspec.Struct, Generic[Items], omit_defaults=True, gc=False):
     session: str | None = None
     placement: str | None = None
     degraded: bool = False
+    ignored: list[str] | None = None  # the request's fields that meant nothing
+    explained: dict[str, Explained] | None = None
 
 
 Answer: TypeAlias = Envelope[list[Entry]]

@@ -9,12 +9,16 @@ from msgspec import UNSET
 from rulestream.events.actions import PURCHASE, action_of
 from rulestream.events.event import FIELDS, Event
 from rulestream.events.limits import EARLIEST_TIME, LATEST_TIME, MAX_BYTES, MAX_DEPTH, BadEventError
-from rulestream.events.request import clean_request
+from rulestream.events.request import RequestFields, clean_request
 from rulestream.events.types import TYPES, EventType
 from rulestream.events.values import Ids, parse_number, parse_time, storable
 from rulestream.settings import SettingError, Settings
 
 MAX_VALUE = 1e15  # so that sums of revenue stay finite
+MOST_IGNORED, LONGEST_IGNORED = 32, 100  # names in one answer, and characters of each
+REQUEST_FIELDS = {*RequestFields.__struct_encode_fields__, "timeout_ms"} - {"action", "rating"}
+
+_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def at_path(document: dict[str, Any], path: str) -> Any:
@@ -49,6 +53,9 @@ class EventDecoder:
         if unknown := settings.field.keys() - FIELDS:
             raise SettingError(f"--field takes {', '.join(FIELDS)}, not {min(unknown)!r}")
         self._paths = settings.field
+        self._of_requests = REQUEST_FIELDS.union(
+            *((path, path.split(".")[0]) for path in self._paths.values())
+        )
         self._max_rating = settings.max_rating
         self._ids = Ids(settings.placeholder_ids)
         self._parse: Callable[[bytes], Event] = (
@@ -71,14 +78,23 @@ class EventDecoder:
         except ValueError as error:
             raise BadEventError("not_json", str(error)[:300]) from None
         event.type = event.type or default_type
-        return self._clean(event)
+        self._clean(event)
+        if event.type == "request":
+            event.ignored = self._meaningless(raw, event)
+        return event
+
+    def _meaningless(self, raw: bytes, request: Event) -> list[str] | None:
+        names = [name[:LONGEST_IGNORED] for name in _members(raw) if name not in self._of_requests]
+        if request.days is not None and request.kind != "best_sellers" and request.placement is None:
+            names.append("days")
+        return names[:MOST_IGNORED] or None
 
     def _map(self, raw: bytes) -> Event:
         document = msgspec.json.decode(raw, type=dict[str, Any])
         mapped = {name: at_path(document, path) for name, path in self._paths.items()}
         return msgspec.convert(document | {k: v for k, v in mapped.items() if v is not None}, Event)
 
-    def _clean(self, event: Event) -> Event:
+    def _clean(self, event: Event) -> None:
         if event.type is None:
             raise BadEventError("missing_field", "the event needs `type`")
         given = event.user, event.session, event.item, event.items
@@ -97,8 +113,7 @@ class EventDecoder:
             event.expires = expires if expires > EARLIEST_TIME else UNSET
         if event.attributes:
             event.attributes = storable(event.attributes)
-        clean_request(event, self._ids)
-        return event
+        event.ignored = clean_request(event, self._ids) or None
 
     def _clean_ids(self, event: Event) -> None:
         ids = self._ids

@@ -30,6 +30,7 @@ class Event(RequestFields):
     order: LooseId = None
     value: LooseNumber = None  # a purchase's revenue
     list: LooseId = None  # the list that a click came from
+    ignored: Any = None  # set by the decoder: the names of the fields that meant nothing
 
 
-FIELDS = Event.__struct_encode_fields__  # as users spell them
+FIELDS = tuple(name for name in Event.__struct_encode_fields__ if name != "ignored")  # as users spell them
