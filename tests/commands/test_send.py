@@ -13,7 +13,7 @@ from rulestream.runtime.local import LocalRuntime
 from rulestream.settings import Settings
 from rulestream.stages.count.lines import count_lines
 from rulestream_service.cli import main
-from rulestream_service.files import sending
+from tests.commands.interrupting import interrupted_after
 from tests.workers import Worker, cluster_flags, until
 
 CLICKS = "user,item,time\n" + "".join(f"u{n % 40},i{n * n % 23},{1_700_000_000 + n}\n" for n in range(400))
@@ -61,26 +61,37 @@ def test_events_are_keyed_stamped_and_checked(send, kafka):
     assert records[b"7"].timestamp >= int(began * 1000)
 
 
-def test_sending_again_after_an_interruption_counts_nothing_twice(send, kafka, monkeypatch):
-    whole = sending.messages
+TIMELESS = "".join(line.rpartition(",")[0] + "\n" for line in CLICKS.splitlines())
 
-    def interrupted(*arguments):
-        for n, message in enumerate(whole(*arguments)):
-            if n == 250:
-                raise KeyboardInterrupt
-            yield message
 
-    with monkeypatch.context() as patch:
-        patch.setattr(sending, "messages", interrupted)
-        assert send(CLICKS, "--backfill", "--rate", "5000").exit_code == 1
-    assert send(CLICKS, "--backfill").exit_code == 0
+@pytest.mark.parametrize(
+    ("first", "whole"),
+    [
+        pytest.param(CLICKS, CLICKS, id="the same"),
+        pytest.param(CLICKS, CLICKS + "u1,new,1800000000\nlate,new,1600000000\n", id="grown at both ends"),
+        pytest.param(TIMELESS, TIMELESS + "u1,new\n", id="no times, grown"),
+    ],
+)
+def test_sending_again_after_an_interruption_counts_nothing_twice(send, kafka, first, whole):
+    with interrupted_after(250):
+        assert send(first, "--backfill", "--rate", "5000").exit_code == 1
+    assert send(whole, "--backfill").exit_code == 0
 
     runtime, found = LocalRuntime(Settings()), logs(kafka)
     assert sum(map(len, found)) > 400
     for partition, log in enumerate(found):
         assert not any(output.answers for output in runtime.replay(log, f"events/{partition}"))
-    once = CliRunner().invoke(main, ["counts", "-"], input=CLICKS).stdout_bytes
+    once = CliRunner().invoke(main, ["counts", "-"], input=whole).stdout_bytes
     assert b"".join(count_lines(runtime.rows("count"))) == once
+    repeats = [record.headers[0][1] for log in found for record in log]
+    assert len(set(repeats)) == whole.count("\n") - 1
+
+
+def test_anonymous_events_share_a_partition_with_their_login(send, kafka):
+    rows = [f",s{n},a,{n}" for n in range(20)] + [f"u{n},s{n},b,{100 + n}" for n in range(19)]
+    send(table(*rows, header="user,session,item,time"))
+    keys = Counter(record.key for log in logs(kafka) for record in log)
+    assert keys == {b"u%d" % n: 2 for n in range(19)} | {b"s19": 1}
 
 
 def table(*rows, header="user,item,time"):

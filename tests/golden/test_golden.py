@@ -10,7 +10,7 @@ import pytest
 from rulestream.events import Event
 from rulestream.formats import key_of, partition_of, visitor_key
 from rulestream.mining.rules.observations import CLICK, RATED
-from rulestream.runtime.durable import load
+from rulestream.runtime.folder import load
 from rulestream.runtime.local import Line, LocalRuntime, apply_changes
 from rulestream.runtime.store import Store
 from rulestream.settings import Settings

@@ -1,10 +1,17 @@
 """What the API stands on."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Protocol
 
 from rulestream.runtime.metrics import Metrics
 from rulestream.stages.engine import Engine
+
+
+class Notes(Protocol):
+    """Where `send` keeps its notes on what it has sent."""
+
+    def read(self) -> AsyncIterator[bytes]: ...
+    async def append(self, note: bytes) -> None: ...
 
 
 class Node(Protocol):
@@ -14,12 +21,16 @@ class Node(Protocol):
     metrics: Metrics
 
     @property
+    def sent(self) -> Notes: ...
+    @property
     def healthy(self) -> bool: ...
     @property
     def ready(self) -> bool: ...
     @property
     def can_answer(self) -> bool: ...
     def owner_url(self, partition: int) -> str | None: ...
-    async def publish(self, records: Iterable[tuple[bytes | None, bytes]]) -> None: ...
+    async def publish(
+        self, records: Iterable[tuple[bytes | None, bytes]], origins: Sequence[bytes | None] = ()
+    ) -> None: ...
     async def run(self) -> None: ...
     def stop(self) -> None: ...

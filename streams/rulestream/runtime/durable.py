@@ -5,38 +5,24 @@ import gc
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
-from itertools import islice
 from pathlib import Path
 
-from rulestream.formats import Format, Record
+from rulestream.formats import Record
+from rulestream.runtime.folder import MODEL, OFFSET, OFFSET_FORMAT, STAGES, StoredNotes, load
 from rulestream.runtime.local import LocalRuntime, warm_up
 from rulestream.runtime.metrics import Metrics
-from rulestream.runtime.posts import Post, Posts
+from rulestream.runtime.posts import Post, Posted, Posts
 from rulestream.runtime.store import Store, StoreError
 from rulestream.settings import Settings
 from rulestream.stages.stage import Output
 
-STAGES = {b"v": "visit", b"c": "count"}
-MODEL, OFFSET = b"m", b"o"
-OFFSET_FORMAT = Format("count of events taken")
 LONG_SLICE = 0.02  # seconds; after one, requests get a millisecond and not just one turn of the loop
 TICK_SECONDS = 1.0
 PURGE_REST = 50  # times as long as a purge took, before the next may begin
 
 log = logging.getLogger(__name__)
-
-
-def load(local: LocalRuntime, store: Store) -> None:
-    """Give a new runtime of one partition all that the store holds."""
-    for table, stage in STAGES.items():
-        local.stages[0][stage].restore(store.rows(table))
-    records = store.rows(MODEL)
-    while some := list(islice(records, 10_000)):
-        local.engine.model.apply(some)
-    for _, value in store.rows(OFFSET):
-        local.fed = OFFSET_FORMAT.unpack(value)
 
 
 class DurableRuntime:
@@ -49,6 +35,7 @@ class DurableRuntime:
         self._local.model_changes, self._local.jobs = {}, []
         self.engine, self.metrics = self._local.engine, Metrics()
         self.ready = self._stopping = False
+        self.sent: StoredNotes
         self._posts = Posts()
         self._wanted = asyncio.Event()
         self._unpurged, self._rested_at = True, 0.0  # the last run may have been killed after a forget
@@ -60,11 +47,13 @@ class DurableRuntime:
     def owner_url(self, partition: int) -> None:
         """Every visitor is ours."""
 
-    async def publish(self, records: Iterable[tuple[bytes | None, bytes]]) -> None:
+    async def publish(
+        self, records: Iterable[tuple[bytes | None, bytes]], origins: Sequence[bytes | None] = ()
+    ) -> None:
         """Learn from (key, JSON) pairs, and return once the result is on disk."""
         if self._stopping or not self.ready:
             raise StoreError("the server is starting or stopping")
-        self._posts.add(post := Post(value for _, value in records))
+        self._posts.add(post := Post((value for _, value in records), origins))
         self._wanted.set()
         await post.stored
 
@@ -77,6 +66,7 @@ class DurableRuntime:
         with closing(store := Store(self._folder)):
             if not await self._compiled():
                 return
+            self.sent = StoredNotes(store)
             await asyncio.to_thread(load, self._local, store)
             gc.freeze()  # or each full collection would stop the answers to walk through every row
             self.ready = True
@@ -108,7 +98,7 @@ class DurableRuntime:
                 async with asyncio.timeout(TICK_SECONDS):
                     await self._wanted.wait()
         self._wanted.clear()
-        arrivals = [] if self._posts else self._learn([], time.time())  # which only closes idle sessions
+        arrivals = [] if self._posts else self._learn([])  # which only closes idle sessions
         while self._posts and not self._posts.taken:
             arrivals += await self._learn_round()
         if self._write(store):
@@ -132,13 +122,14 @@ class DurableRuntime:
         arrivals: list[float] = []
         for events in self._posts.round():
             began = time.monotonic()
-            arrivals += self._learn([value for _, value in events], events[0][0].arrival)
+            arrivals += self._learn(events)
             await asyncio.sleep(0.001 if time.monotonic() - began > LONG_SLICE else 0)
         return arrivals
 
-    def _learn(self, values: list[bytes], arrival: float) -> list[float]:
+    def _learn(self, events: list[Posted]) -> list[float]:
         """Return the arrival time once for each answer."""
-        out = self._local.feed(values)
+        out = self._local.feed([one.value for one in events], origins=[one.origin for one in events])
+        arrival = events[0].arrival if events else time.time()
         out.changed_since = [arrival] * out.tally["rows", "mined"]  # rows are re-mined as they change
         self.metrics.observe(out)
         self._unpurged |= out.tally["events", "forget"] > 0

@@ -14,7 +14,7 @@ from rulestream.formats import Record
 from rulestream.settings import Settings
 from rulestream.stages.engine import Engine
 from rulestream.stages.route import Accepted
-from rulestream.stages.stage import Incoming, Output, by_partition
+from rulestream.stages.stage import Incoming, Output, by_partition, origin_headers
 
 LARGEST_BATCH = 512
 BATCH_SHARE = 1 / 200  # of the events so far, so that a short history is learned click by click
@@ -73,10 +73,15 @@ class LocalRuntime:
         if batch:
             yield batch
 
-    def feed(self, values: Iterable[bytes], now: float | None = None) -> Output:
+    def feed(
+        self, values: Iterable[bytes], now: float | None = None, origins: Sequence[bytes | None] = ()
+    ) -> Output:
         """Run live events that arrive together. With none, it only closes idle sessions."""
         now, out = time.time() if now is None else now, Output()
         lines = [Line(self.fed + n, now * 1000, value) for n, value in enumerate(values)]
+        for n, origin in enumerate(origins):
+            if origin:
+                lines[n] = lines[n]._replace(headers=origin_headers(origin))
         self.fed += len(lines)
         accepted = self.engine.route.accept("live", lines, None, now, out)
         self.settle(now, out)

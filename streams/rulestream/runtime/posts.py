@@ -4,14 +4,22 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 SLICE_EVENTS = 64
 SLICE_BYTES = 8192  # a basket's cost grows with its size, so a slice is bounded by both
 
 
+class Posted(NamedTuple):
+    value: bytes
+    origin: bytes | None
+    arrival: float
+
+
 class Post:
-    def __init__(self, values: Iterable[bytes]) -> None:
+    def __init__(self, values: Iterable[bytes], origins: Iterable[bytes | None] = ()) -> None:
         self.values = deque(values)  # those not yet taken
+        self.origins = iter(origins)
         self.small = len(self.values) <= SLICE_EVENTS and sum(map(len, self.values)) <= SLICE_BYTES
         self.arrival = time.time()
         self.stored: asyncio.Future[None] = asyncio.get_running_loop().create_future()
@@ -31,7 +39,7 @@ class Posts:
     def add(self, post: Post) -> None:
         (self._small if post.small else self._large).append(post)
 
-    def round(self) -> Iterator[list[tuple[Post, bytes]]]:
+    def round(self) -> Iterator[list[Posted]]:
         """Yield slices of events: those of all small posts, and then one slice of one large post."""
         small, self._small = self._small, []
         self.taken += small
@@ -52,13 +60,13 @@ class Posts:
                 post.stored.set_exception(error)
 
 
-def _slices(posts: list[Post]) -> Iterator[list[tuple[Post, bytes]]]:
-    events: list[tuple[Post, bytes]] = []
+def _slices(posts: list[Post]) -> Iterator[list[Posted]]:
+    events: list[Posted] = []
     size = 0
     for post in posts:
         while post.values:
             value = post.values.popleft()
-            events.append((post, value))
+            events.append(Posted(value, next(post.origins, None), post.arrival))
             size += len(value)
             if len(events) == SLICE_EVENTS or size >= SLICE_BYTES:
                 yield events

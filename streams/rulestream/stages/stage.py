@@ -15,6 +15,10 @@ MAX_RECORD_BYTES = 900_000  # no stage writes a larger value, so Kafka's default
 ORIGIN_HEADER = "rulestream-origin"
 
 
+def origin_headers(origin: bytes | None) -> list[tuple[str, bytes]]:
+    return [(ORIGIN_HEADER, origin)] if origin else []
+
+
 class Incoming(Protocol):
     """A record of an input topic."""
 

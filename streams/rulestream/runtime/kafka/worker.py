@@ -4,8 +4,9 @@ import asyncio
 import gc
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack, suppress
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from yarl import URL
 from rulestream.runtime.kafka.assignment import Assignment
 from rulestream.runtime.kafka.health import Health
 from rulestream.runtime.kafka.private_aiokafka import never_auto_create_topics
+from rulestream.runtime.kafka.sent import SentNotes
 from rulestream.runtime.kafka.services import Services, start_services
 from rulestream.runtime.kafka.settings import ClusterError, KafkaSettings, WorkerSettings
 from rulestream.runtime.kafka.tables import lock_folder
@@ -27,6 +29,7 @@ from rulestream.runtime.local import warm_up
 from rulestream.runtime.metrics import Metrics
 from rulestream.settings import SettingError, Settings
 from rulestream.stages.engine import Engine
+from rulestream.stages.stage import origin_headers
 
 PUBLISH_SECONDS = 10
 WATCH_SECONDS = 2
@@ -43,6 +46,7 @@ class Worker:
         self.engine = Engine(settings, kafka.partitions)
         self.metrics = Metrics()
         self.health = Health()
+        self.sent: SentNotes
         self._services: Services
         self._awaits_upgrade = False
         self._joining: Wait | None = None
@@ -74,14 +78,20 @@ class Worker:
         url = self._owners.get(partition)
         return None if url == self._url else url
 
-    async def publish(self, records: Iterable[tuple[bytes | None, bytes]]) -> None:
+    async def publish(
+        self, records: Iterable[tuple[bytes | None, bytes]], origins: Sequence[bytes | None] = ()
+    ) -> None:
         """Write (key, JSON) pairs to the events topic, and return once Kafka has them."""
         if self._publisher is None:
             raise ClusterError("this worker is still starting")
         try:
             async with asyncio.timeout(PUBLISH_SECONDS):
                 topic, send = self.kafka.topic("events"), self._publisher.send
-                await asyncio.gather(*[await send(topic, value, key) for key, value in records])
+                acks = [
+                    await send(topic, value, key, headers=origin_headers(origin))
+                    for (key, value), origin in zip_longest(records, origins)
+                ]
+                await asyncio.gather(*acks)
         except (errors.KafkaError, TimeoutError) as error:
             raise ClusterError(f"Kafka did not acknowledge the events: {error!r}") from None
 
@@ -112,6 +122,7 @@ class Worker:
         services = await start_services(self.kafka, self.settings, self.engine, self.metrics, stack)
         self._services = services
         self._publisher = services.publisher
+        self.sent = SentNotes(self.kafka, services.publisher)
         async with asyncio.TaskGroup() as loops:
             loops.create_task(services.sender.urgent.run())
             loops.create_task(services.sender.bulk.run(BULK_REST))
