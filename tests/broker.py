@@ -39,7 +39,10 @@ SINGLE_NODE = {
     "log.cleaner.backoff.ms": 1000,
     "log.cleaner.dedupe.buffer.size": 32 << 20,
 }
-_PORTS = cycle(random.sample(range(20_000, 32_000), 12_000))
+# Test processes that run side by side each draw from their own share of the ports.
+_PROCESS = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_SHARE = range(20_000 + _PROCESS, 32_000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1)))
+_PORTS = cycle(random.sample(_SHARE, len(_SHARE)))
 
 
 class NoBrokerError(Exception):
