@@ -7,40 +7,21 @@ from typing import Any
 
 from rulestream.events import FIELDS, NEEDS
 from rulestream.events.actions import SPELLINGS, plain
+from rulestream.inputs.cells import MISSING, BadRowError
+from rulestream.inputs.names import USUAL, bare, column_for, columns_for
 from rulestream.settings import SettingError
-from rulestream_service.files.opening import BadRowError
 from rulestream_service.files.settings import FileSettings
 
+Sample = Sequence[Sequence[Any]]
 
-def _ids(*nouns: str) -> list[str]:
-    return [noun + end for end in ("id", "", "no", "number", "code") for noun in nouns]
-
-
-_USERS = _ids("user", "customer", "visitor", "member", "client", "reviewer", "reader")
-_ITEMS = _ids("item", "product", "article", "movie", "book", "track", "song", "video", "content")
-_PAGES = ["pageid", "pagepath", "page", "path", "url"]
-_MOMENTS = ["time", "timestamp", "ts", "datetime", "eventtime", "eventtimestamp", "unixtime"]
-_DAYS = ["invoicedate", "orderdate", "transactiondate", "purchasedate", "createdat", "date", "eventdate"]
-
-# The usual names of each field, the likeliest first. `quantity` exists only in files.
-USUAL: dict[str, list[str]] = {name: [plain(name)] for name in FIELDS} | {
-    # Google Analytics has a `user_id` only after a login, but a pseudo id in every row.
-    "user": ["user", "userpseudoid", *_USERS, "uid", "username", "distinctid"],
-    "session": ["session", "sessionid", "usersession", "visitid", "anonymousid"],
-    "item": ["item", *_ITEMS, "sku", "stockcode", "isbn", "asin", *_PAGES],
-    "id": ["id", "eventid", "messageid"],
-    "time": [*_MOMENTS, "occurredat", "unixreviewtime", *_DAYS],
-    "rating": ["rating", "ratings", "bookrating", "starrating", "stars", "overall", "score"],
-    "action": ["action", "event", "eventtype", "eventname", "behavior", "behaviortype"],
-    "available": ["available", "instock"],
-    "order": _ids("order", "invoice", "basket", "transaction"),
-    "quantity": ["quantity", "qty"],
-}
 FACTS = {"item": "item", "profile": "user"}  # the types that describe something, and what names it
+TYPES = {plain(kind): kind for kind in NEEDS}
+HINTS = ("quantity", "event_value", "cancelled", "order_status")  # they say how to read a history's row
+ROLES = (*FIELDS, *HINTS)
 
 # Where rows do not state their type, only these are read. A catalogue's `rating` is a mere attribute.
-_HISTORY = {"user", "session", "item", "items", "id", "time", "action", "order", "quantity"}
-_HISTORY |= {"learn", "respond", "value", "list"}
+_HISTORY = {"user", "session", "item", "items", "id", "time", "action", "order", "value", "list", *HINTS}
+_HISTORY |= {"learn", "respond"}
 _FIELDS_OF = {
     "click": _HISTORY,
     "rating": _HISTORY | {"rating"},
@@ -48,21 +29,10 @@ _FIELDS_OF = {
     "profile": {"user", "time", "attributes"},
 }
 
-TYPES = {plain(kind): kind for kind in NEEDS}
-
-
-_INSIDE = {
-    name: sorted((*usual, "id", "oid"), key=lambda word: not word.endswith("id"))
-    for name, usual in USUAL.items()
-}
-
-
-def inner(name: str, value: Any) -> Any:
-    """An object stands for its id or time, as in {"sku": "a", "price": 3} or MongoDB's {"$date": …}."""
-    if type(value) is not dict:
-        return value
-    inside = {plain(key): one for key, one in value.items() if one is not None}
-    return next((inside[word] for word in _INSIDE[name] if word in inside), value)
+_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d")
+_UNIX_TIME = re.compile(r"[12]\d{9}(\d{3}){0,3}(\.\d+)?$")
+_TIME_NAME = re.compile(r"time|date|stamp|when|(ts|ms|at|on)$")
+_OTHER_DATE = re.compile(r"birth|dob|sign|regist|join|since|releas|publish|ship|deliver|due|cancel|expir")
 
 
 @dataclass
@@ -71,16 +41,20 @@ class Layout:
     type: str | None  # of rows that do not say
     attributes: list[int] = field(default_factory=list)
     clock: int | None = None  # the time of day, where it has a column apart from the date
+    elapsed: int | None = None  # milliseconds to add to the time
+    pair: tuple[int, int] | None = None  # a catalogue with a row for each attribute: its name and its value
+    dates: list[str] = field(default_factory=list)  # columns that could each be the time
+
+    @property
+    def used(self) -> set[int | None]:
+        return {*self.fields.values(), *self.attributes, self.clock, self.elapsed, *(self.pair or ())}
 
 
 class Columns:
     """Lays out each file, and remembers which flags were of use."""
 
     def __init__(self, paths: dict[str, str], settings: FileSettings, alone: bool) -> None:
-        for flag, known, given in (
-            ("--field", USUAL, paths),
-            ("--set", FIELDS, settings.set),
-        ):
+        for flag, known, given in (("--field", ROLES, paths), ("--set", FIELDS, settings.set)):
             if unknown := set(given).difference(known):
                 raise SettingError(f"{flag} takes {', '.join(known)}, not {min(unknown)!r}")
         if settings.set.get("type", "click") not in NEEDS:
@@ -88,41 +62,51 @@ class Columns:
         self.paths, self.settings, self._alone = paths, settings, alone
         self.unused = {*paths.values(), *settings.split}
 
+    def met(self, names: Sequence[str]) -> None:
+        bares = {bare(name) or name for name in names}
+        self.unused -= {name for name in self.unused if (bare(name) or name) in bares}
+
     def recognised(self, names: Sequence[str]) -> int:
         """Return how much a row looks like a header."""
         fields = self._find(names)
         return len(fields) if fields.keys() & {"user", "session", "item", "items"} else 0
 
-    def layout(self, names: Sequence[str], sample: Sequence[Sequence[Any]] = ()) -> Layout:
-        """`sample` holds a table's first rows. JSON objects, which may each have other keys, give none."""
-        plains = [plain(name) or name for name in names]
-        self.unused -= {name for name in self.unused if (plain(name) or name) in plains}
-        fields = self._find(names)
-        if "type" in fields and sample:
+    def layout(self, names: Sequence[str], sample: Sample, table: bool = True) -> Layout:
+        """`sample` holds a table's first rows. JSON objects may each have other keys, so they give one."""
+        self.met(names)
+        fields = self._find(names, sample if table else ())
+        if "type" in fields and "type" not in self.paths and table and sample:
             said = {plain(str(row[fields["type"]])) for row in sample}
-            if said.isdisjoint(TYPES | SPELLINGS) and "type" not in self.paths:
+            if said.isdisjoint(TYPES | SPELLINGS):
                 del fields["type"]  # the kind of product, say
         layout = Layout(fields, self._type(fields))
         if "type" not in fields:
-            self._check(layout, names, sample)
-            self._narrow(layout, plains)
-        if sample if "type" in fields else layout.type in FACTS:
-            layout.attributes = [n for n, name in enumerate(names) if name and n not in fields.values()]
-        days = [n for n, name in enumerate(plains) if name in _DAYS and n != fields.get("time")]
-        if days and "time" in fields and any(_is_clock(row[fields["time"]]) for row in sample):
-            layout.clock, fields["time"] = fields["time"], days[0]
+            pair = column_for("property", names), column_for("property_value", names)
+            if layout.type == "item" and pair[0] and pair[1]:
+                layout.pair = names.index(pair[0]), names.index(pair[1])
+            else:
+                self._check(layout, names, sample)
+            self._narrow(layout, names)
+        if table if "type" in fields else layout.type in FACTS:
+            layout.attributes = [n for n, name in enumerate(names) if name and n not in layout.used]
+        _find_time(layout, names, sample)
         return layout
 
-    def _find(self, names: Sequence[str]) -> dict[str, int]:
-        at = {plain(name): n for n, name in reversed(list(enumerate(names))) if plain(name)}
+    def _find(self, names: Sequence[str], sample: Sample = ()) -> dict[str, int]:
+        at = {bare(name): n for n, name in reversed(list(enumerate(names))) if bare(name)}
         at |= {name: n for n, name in reversed(list(enumerate(names))) if name}
-        given = {name: at.get(path, at.get(plain(path))) for name, path in self.paths.items()}
+        given = {name: at.get(path, at.get(bare(path))) for name, path in self.paths.items()}
         fields = {name: n for name, n in given.items() if n is not None}
-        for name, usual in USUAL.items():
+        for name in ROLES:
             taken = () if name == "order" else fields.values()  # an order may be the session too
-            column = next((at[word] for word in usual if word in at and at[word] not in taken), None)
-            if column is not None:
-                fields.setdefault(name, column)
+            found = [at[word] for word in USUAL[name] if word in at and at[word] not in taken]
+            if found:
+                filled = (n for n in found if any(str(row[n]) not in MISSING for row in sample))
+                fields.setdefault(name, next(filled, found[0]))
+        titled = "title" in at or "name" in at
+        if titled and "id" in fields and fields.keys().isdisjoint(("item", "items", "user", "session")):
+            if column_for("stock", names) or "price" in at or self.settings.set.get("type") == "item":
+                fields["item"] = fields.pop("id")  # a product feed
         return fields
 
     def _type(self, fields: dict[str, int]) -> str | None:
@@ -139,7 +123,7 @@ class Columns:
         # Among several files, a catalogue stays a catalogue and a history stays a history.
         return found if found in FACTS or wanted in FACTS else wanted
 
-    def _check(self, layout: Layout, names: Sequence[str], sample: Sequence[Sequence[Any]]) -> None:
+    def _check(self, layout: Layout, names: Sequence[str], sample: Sample) -> None:
         """A history with one column unrecognised must not pass for a catalogue."""
         if layout.type is None:
             raise BadRowError(
@@ -149,27 +133,53 @@ class Columns:
         if layout.type not in FACTS or layout.type == self.settings.set.get("type"):
             return
         fields, subject = layout.fields, FACTS[layout.type]
-        timed = "time" in fields and plain(names[fields["time"]]) in _MOMENTS
-        signs = fields.keys() & (
-            {"action", "rating", "quantity", "session"} if subject == "user" else {"action"}
-        )
+        timed = "time" in fields and not _is_day(names[fields["time"]])
+        signs = {"action", "rating", "quantity", "session"} if subject == "user" else {"action"}
+        visits = subject == "item" and column_for("address", names) and column_for("page", names)
         repeats = len({str(row[fields[subject]]) for row in sample}) < 0.8 * len(sample)
-        if timed or signs or repeats or (len(names) == 1 and not self.settings.set):
+        if timed or signs & fields.keys() or visits or repeats or (len(names) == 1 and not self.settings.set):
             lacking = "user" if subject == "item" else "item"
             raise BadRowError(
                 f"no {lacking} is among {_listed(names)}. Name it with --field {lacking}=NAME, "
                 f"or give --set type={layout.type} if these rows describe {subject}s"
             )
 
-    def _narrow(self, layout: Layout, plains: list[str]) -> None:
+    def _narrow(self, layout: Layout, names: Sequence[str]) -> None:
         fields = layout.fields
-        kept = set(_FIELDS_OF.get(str(layout.type), USUAL))
-        if layout.type in FACTS and "time" in fields and plains[fields["time"]] in _DAYS:
+        kept = set(_FIELDS_OF.get(str(layout.type), ROLES))
+        if layout.type in FACTS and "time" in fields and _is_day(names[fields["time"]]):
             kept -= {"time"} - self.paths.keys()  # a release date, say
         if "item" in fields:
             kept -= {"items"} - self.paths.keys()  # how many, most likely
         for name in fields.keys() - kept:
             del fields[name]
+
+
+def _find_time(layout: Layout, names: Sequence[str], sample: Sample) -> None:
+    """Find a time that is in two columns, or in one with no usual name."""
+    fields = layout.fields
+    if "time" in fields:
+        days = [n for n in map(names.index, columns_for("time", names)) if _is_day(names[n])]
+        if days and days[0] != fields["time"] and any(_is_clock(row[fields["time"]]) for row in sample):
+            layout.clock, fields["time"] = fields["time"], days[0]
+        elif (elapsed := column_for("elapsed", names)) and _is_day(names[fields["time"]]):
+            layout.elapsed = names.index(elapsed)
+    elif layout.type not in FACTS:
+        free = (n for n in range(len(names)) if n not in fields.values())
+        layout.dates = [names[n] for n in free if _holds_times(names[n], [str(row[n]) for row in sample])]
+        if len(layout.dates) == 1:
+            fields["time"] = names.index(layout.dates.pop())
+
+
+def _holds_times(name: str, cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell not in MISSING]
+    if len(filled) <= len(cells) / 2 or _OTHER_DATE.search(bare(name)):
+        return False
+    return all(map(_DATE.match, filled)) or all([_TIME_NAME.search(bare(name)), *map(_UNIX_TIME.match, filled)])
+
+
+def _is_day(name: str) -> bool:
+    return bare(name).endswith(("date", "createdat"))
 
 
 def _is_clock(value: Any) -> bool:

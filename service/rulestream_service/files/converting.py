@@ -1,36 +1,29 @@
 """Turns the cells of a row into an event. The engine checks it afterwards, like any other."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
-import msgspec
-
-from rulestream.events import MAX_BASKET
+from rulestream.events import MAX_BASKET, NEEDS
 from rulestream.events.actions import IMPRESSION, PURCHASE, REMOVE, SPELLINGS, action_of, plain
-from rulestream.settings import SettingError
-from rulestream_service.files.cells import MISSING, Numbers, in_stock, readings, truth, whole
-from rulestream_service.files.columns import FACTS, TYPES, Layout, inner
-from rulestream_service.files.opening import BadRowError
+from rulestream.inputs.cells import MISSING, BadRowError, truth
+from rulestream.inputs.names import bare
+from rulestream.inputs.stock import Stock
+from rulestream_service.files.columns import FACTS, HINTS, TYPES, Layout, Sample
+from rulestream_service.files.fields import Fields
 from rulestream_service.files.settings import FileSettings
-from rulestream_service.files.times import AmbiguousError, Times
+from rulestream_service.files.times import Times
 
 Draft = dict[str, Any]
 Ready = tuple[str, float | None, bytes]  # the type, time and JSON of an event that needed no converting
-Convert = Callable[[Any], Any]
 
 NO_INTEREST = {REMOVE: "that take something back", IMPRESSION: "impressions"}  # they would change nothing
 NO_ITEM = "about no item"
-ENVELOPES = frozenset(("track", "page", "screen", "identify", "group", "alias"))  # Segment's types
+CANCELLED = frozenset(("cancelled", "canceled", "wccancelled", "voided", "refunded", "wcrefunded", "failed"))
 
 
 class UnwantedError(Exception):
     """A row is sound, but no sign of interest. The message names its kind."""
-
-
-def _same(value: Any) -> Any:
-    return value
 
 
 class Converter:
@@ -43,27 +36,28 @@ class Converter:
         settings: FileSettings,
         times: Callable[[int], Times],
         separator: str | None = None,
-        sample: Sequence[Sequence[Any]] = (),
+        sample: Sample = (),
     ) -> None:
-        self._layout, self._settings = layout, settings
-        self._text = separator is not None
+        self._names, self._layout, self._settings = names, layout, settings
         numeric = [*layout.attributes, *(n for name, n in layout.fields.items() if name == "rating")]
-        shown = (row[n] for row in sample for n in numeric if self._text)
-        self._numbers = lru_cache(4096)(Numbers(separator or ",", settings.decimal_mark, shown))
-        split = {n for n, name in enumerate(names) if plain(name) in map(plain, settings.split)}
+        self._cells = read = Fields(settings, separator, (row[n] for row in sample for n in numeric if separator))
+        self._missing = MISSING if separator else ("",)
+        split = {n for n, name in enumerate(names) if bare(name) in map(bare, settings.split)}
         fields = {"items" if name == "item" and n in split else name: n for name, n in layout.fields.items()}
-        self._fields = [(name, n, self._converter(name, partial(times, n))) for name, n in fields.items()]
+        self._fields = [(name, n, read.converter(name, partial(times, n))) for name, n in fields.items()]
         self._attributes = [
-            (names[n], n, self._list if n in split else self._attribute([row[n] for row in sample]))
+            (names[n], n, read.several if n in split else read.attribute(names[n], [row[n] for row in sample]))
             for n in layout.attributes
         ]
-        self._constants = {name: self._constant(name) for name in sorted(settings.set.keys() - {"type"})}
+        flag = names[fields["available"]] if "available" in fields else None
+        self.stock = Stock(names if layout.attributes else (), flag)
         wanted = settings.set.get("type", "click") in ("click", "rating")
         self._needs_item = wanted and "item" not in settings.set
         self._simple = layout.type in ("click", "rating") and not fields.keys() & {"type", "action"}
+        self._hinted = not fields.keys().isdisjoint(HINTS)
 
     def __call__(self, cells: list[Any]) -> Draft:
-        layout, missing = self._layout, MISSING if self._text else ("",)
+        layout, missing = self._layout, self._missing
         if layout.clock is not None:
             cells[layout.fields["time"]] = (
                 f"{cells[layout.fields['time']]} {cells[layout.clock] or ''}".strip()
@@ -73,41 +67,39 @@ class Converter:
             for name, n, convert in self._fields
             if (value := cells[n]) is not None and value not in missing and value == value
         }
+        complete = len(event) == len(self._fields)
         kind = event["type"] = layout.type if self._simple else self._type(event)
-        none = not event.pop("quantity", True)
-        if none and kind == "click" and not action_of(str(event.get("action", ""))).takes_back:
-            raise UnwantedError("with a quantity of zero or less")
-        if self._constants:
-            event |= self._constants
+        if layout.elapsed is not None and "time" in event:
+            elapsed = self._cells.number(cells[layout.elapsed])
+            event["time"] += elapsed / 1000 if type(elapsed) in (int, float) else 0
+        if self._hinted or "value" in event:
+            _take_hints(event)
+        if kind in FACTS:
+            self._describe(event, cells)
+        if self._cells.constants:
+            event |= self._cells.constants
             if kind != "click":
                 event.pop("action", None)
-        if kind == "item" and "expires" in layout.fields and cells[layout.fields["expires"]] is None:
-            event["expires"] = None  # lifts an expiry
-        if kind in FACTS and self._attributes:
-            given = {name: read(cells[n]) for name, n, read in self._attributes if cells[n] not in missing}
-            given = {name: value for name, value in given.items() if value is not None and value == value}
-            event.setdefault("attributes", given)
+        if not complete:
+            self._check(event)
         return event
 
     def _type(self, event: Draft) -> str | None:
         """A `type` or an `action` cell may hold either of the two."""
-        said, action = event.get("type"), event.get("action")
+        said, action, wanted = event.get("type"), event.get("action"), self._settings.set.get("type")
         kind = TYPES.get(plain(said)) if type(said) is str else None
         itemless = self._needs_item and "item" not in event and not event.get("items")
-        if said is not None and not kind:
-            word = plain(str(said))
-            if word in SPELLINGS:
-                action = action or said
-            elif word in ENVELOPES and itemless:
-                raise UnwantedError(NO_ITEM)
-            elif word not in ENVELOPES and "type" not in self._settings.set:
+        if said is not None and not kind and not action:
+            if plain(str(said)) in SPELLINGS:
+                action = said
+            elif not wanted:
                 raise BadRowError(f"`type` is {said!r:.60}, which is none of {', '.join(TYPES.values())}")
         if type(action) is str:
             word = plain(action)
             known = SPELLINGS.get(word)
             if known in NO_INTEREST:
                 raise UnwantedError(NO_INTEREST[known])
-            if word in TYPES and not kind:
+            if word in TYPES and not kind and wanted != "click":
                 del event["action"]
                 return TYPES[word]
             if itemless and not kind and (not known or word == "pageview"):
@@ -117,71 +109,44 @@ class Converter:
                 return kind or "click"
         return kind or self._layout.type
 
-    def _constant(self, name: str) -> Any:
-        value = self._settings.set[name]
-        try:
-            return self._converter(name, lambda: Times(self._settings, lambda: [value]))(value)
-        except (BadRowError, AmbiguousError) as error:
-            raise SettingError(f"--set {name}: {error}") from None
+    def _describe(self, event: Draft, cells: list[Any]) -> None:
+        """Add what a row of a catalogue, or of profiles, says."""
+        layout, row, stock = self._layout, dict(zip(self._names, cells, strict=True)), self.stock
+        given = {name: read(cells[n]) for name, n, read in self._attributes if cells[n] not in self._missing}
+        if layout.pair and (name := str(cells[layout.pair[0]] or "")):
+            row = {name: cells[layout.pair[1]]}
+            stock = Stock(row)
+            given[name] = self._cells.number(row[name]) if row[name] not in self._missing else None
+        if self._attributes or layout.pair:
+            given = {name: value for name, value in given.items() if value is not None and value == value}
+            event.setdefault("attributes", given)
+        if event["type"] == "item":
+            if (for_sale := stock.for_sale(row)) is not None and type(event.get("available", True)) is bool:
+                event["available"] = for_sale
+            if "expires" in layout.fields and cells[layout.fields["expires"]] is None:
+                event["expires"] = None  # lifts an expiry
 
-    def _converter(self, name: str, times: Callable[[], Times]) -> Convert:
-        match name:
-            case "time" | "expires":
-                return times()
-            case "quantity":
-                return _is_positive
-            case "rating" | "top" | "timeout_ms" | "value":
-                return self._number
-            case "respond" | "learn" | "include_seen" | "predict":
-                return truth
-            case "available":
-                return in_stock
-            case "items" | "exclude" | "candidates":
-                return partial(self._list, each=self._id("item"))
-            case "attributes" | "where":
-                return self._object
-        return self._id(name)
-
-    def _id(self, name: str) -> Convert:
-        return whole if self._text else partial(inner, name)
-
-    def _number(self, value: Any) -> Any:
-        number = self._numbers(value) if type(value) is str else None
-        return value if number is None else number
-
-    def _attribute(self, sample: list[Any]) -> Convert:
-        """A column has one type, so that the title 1984 and the postcode 10115 stay text."""
-        if not self._text:
-            return _same
-        cells = [cell for cell in sample if cell not in MISSING]
-        if cells and all(cell.lower() in ("true", "false") for cell in cells):
-            return truth
-        numbers = sum(bool(readings(cell)) for cell in cells)
-        codes = any(re.fullmatch(r"0\d+", cell) for cell in cells)
-        return self._number if numbers >= len(cells) / 2 and not codes else _same
-
-    def _list(self, value: Any, each: Convert = _same) -> Any:
-        if type(value) is str and re.match(r'\[["{\]]|\[\d.*\]$', value):
-            value, each = self._object(value), partial(inner, "item")
-        if type(value) is not str:
-            return value if value is None else list(map(each, value if type(value) is list else [value]))
-        return [each(part) for part in map(str.strip, value.split(self._settings.split_on)) if part]
-
-    def _object(self, value: Any) -> Any:
-        try:
-            return msgspec.json.decode(value) if type(value) is str else value
-        except (ValueError, RecursionError):
-            raise BadRowError(f"{value!r:.60} is not JSON") from None
+    def _check(self, event: Draft) -> None:
+        """Name the empty column, which the engine could not."""
+        if "order" in event and action_of(str(event.get("action", ""))).takes_back:
+            return
+        for group in NEEDS.get(event["type"], ()):
+            columns = [f"`{self._names[n]}`" for name, n, _ in self._fields if name in group]
+            if columns and event.keys().isdisjoint(group) and not ("session" in group and "order" in event):
+                raise BadRowError(f"{' and '.join(columns)} {'is' if len(columns) == 1 else 'are'} empty")
 
 
-def _is_positive(quantity: Any) -> bool:
-    """Whatever 1,200 means, it is above zero."""
-    try:
-        return float(quantity) > 0
-    except (TypeError, ValueError, OverflowError):
-        if found := readings(str(quantity)):
-            return min(found.values()) > 0
-        raise BadRowError(f"the quantity {quantity!r:.60} is not a number") from None
+def _take_hints(event: Draft) -> None:
+    """Act on the columns that are no fields of an event, and remove them."""
+    some, value = event.pop("quantity", True), event.pop("event_value", event.get("value"))
+    cancelled, status = event.pop("cancelled", False), event.pop("order_status", "")
+    if event["type"] == "rating" and value is not None:
+        event.setdefault("rating", value)
+    if event["type"] == "click" and not action_of(str(event.get("action", ""))).takes_back:
+        if not some:
+            raise UnwantedError("with a quantity of zero or less")
+        if truth(cancelled) is not False or plain(str(status)) in CANCELLED:
+            raise UnwantedError("cancelled or refunded")
 
 
 def baskets(events: Iterable[tuple[int, Draft | Ready]]) -> Iterator[tuple[int, Draft | Ready]]:
@@ -200,8 +165,8 @@ def baskets(events: Iterable[tuple[int, Draft | Ready]]) -> Iterator[tuple[int, 
             yield line, event
         elif key:
             basket["items"].append(event["item"])
-            if all(type(one.get("value")) in (int, float) for one in (basket, event)):
-                basket["value"] += event["value"]
+            if type(event.get("value")) in (int, float) and type(basket.get("value", 0)) in (int, float):
+                basket["value"] = basket.get("value", 0) + event["value"]
         else:
             event["items"] = [event.pop("item")]
             first, key, basket = line, this, event

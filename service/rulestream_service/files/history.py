@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from rulestream.events import EARLIEST_TIME, LATEST_TIME
+from rulestream.events.actions import plain
 from rulestream.settings import Settings
 from rulestream.stages.stage import Incoming
 from rulestream_service.files.columns import FACTS, Columns
@@ -23,11 +24,12 @@ from rulestream_service.files.opening import FileError, Source, open_source
 from rulestream_service.files.ordering import Row, Run, Sorter
 from rulestream_service.files.readers import Reader
 from rulestream_service.files.settings import FileSettings
+from rulestream_service.files.summary import Summary
 
 START = 86_400.0  # the time of events before the first that has one: 2 January 1970
 PROGRESS_EVERY = 2048
 
-_encode = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode
+encode = msgspec.json.Encoder(decimal_format="number", enc_hook=str).encode
 
 
 class History:
@@ -37,6 +39,7 @@ class History:
         self.settings = replace(settings, field={})  # for the engine: the fields are mapped already
         self.sorter, self._progress = sorter, progress
         self.types: Counter[str] = Counter()
+        self.left_out: Counter[str] = Counter()
         self.refused = self._rejected = 0
         self._names: list[str] = []
         self._facts: list[Run] = []
@@ -68,32 +71,30 @@ class History:
 
     def read(self, source: Source, reader: Reader) -> None:
         self._names.append(source.name)
-        types: Counter[str] = Counter()
-        runs = self.sorter.store(self._stamped(source, reader, types))
-        timed = types.pop("timed")
-        (self._runs if timed or types.keys() - FACTS else self._facts).extend(runs)
-        self.types += types
-        found = ", ".join(f"{count:,} {kind}" for kind, count in types.most_common()) or "no"
-        left_out = ", ".join(f"{count:,} {kind}" for kind, count in reader.left_out.most_common())
-        read_as = reader.read_as and f" ({reader.read_as})"
-        _say(f"{source.name}: {found} events{read_as}{left_out and '; rows left out: '}{left_out}")
+        summary = Summary(partial(self._broken, source.name))
+        runs = self.sorter.store(self._stamped(source, reader, summary))
+        timed = summary.types.pop("timed")
+        (self._runs if timed or summary.types.keys() - FACTS else self._facts).extend(runs)
+        self.types += summary.types
+        self.left_out += summary.left_out
+        say(f"{source.name}: {summary.text(set(map(plain, self.settings.action_weight)))}")
 
     def finish(self) -> None:
         if self.refused and self._rejected == self.size:
             raise FileError("no row could be used")
         if self.refused:
-            _say(f"Rows refused: {self.refused:,}. The others were kept.")
+            say(f"Rows refused: {self.refused:,}. The others were kept.")
 
-    def _stamped(self, source: Source, reader: Reader, types: Counter[str]) -> Iterator[Row]:
+    def _stamped(self, source: Source, reader: Reader, summary: Summary) -> Iterator[Row]:
         """An event with no time has the previous one's; at a file's start, the latest so far."""
         task = self._progress.add_task("Reading", total=source.path.stat().st_size)
         file, now, timed = len(self._names) - 1, self._latest, 0
-        for count, (line, event) in enumerate(reader.events(source, partial(self._broken, source.name))):
+        for count, (line, event) in enumerate(reader.events(source, summary)):
             origin = b""
             if isinstance(event, dict):
                 origin = event.pop("origin", origin)
                 try:
-                    kind, time, value = event["type"], event.get("time"), _encode(event)
+                    kind, time, value = event["type"], event.get("time"), encode(event)
                 except UnicodeError:
                     self._broken(source.name, line, f"this is not {source.encoding} text; give --encoding")
                     continue
@@ -103,11 +104,11 @@ class History:
                 now, timed = time, 1
                 if now > self._latest:
                     self._latest = now
-            types[kind] += 1
+            summary.types[kind] += 1
             if not count % PROGRESS_EVERY:
                 self._progress.update(task, completed=source.position())
             yield Row(now * 1000, value, file, line, origin)
-        types["timed"] = timed
+        summary.types["timed"] = timed
         self._progress.remove_task(task)
 
     def _ordered(self) -> Iterator[Row]:
@@ -120,10 +121,10 @@ class History:
 
     def _broken(self, name: str, line: int, reason: str) -> None:
         self.refused += 1
-        _say(f"{name}:{line}: {reason}")
+        say(f"{name}:{line}: {reason}")
 
 
-def _say(text: str) -> None:
+def say(text: str) -> None:
     print(text if text.isprintable() else ascii(text)[1:-1], file=sys.stderr)
 
 
@@ -141,9 +142,9 @@ def read_history(
             # Bytes that are not text come through as surrogates, so that they spoil only their own row.
             with open_source(path, reading.encoding, "surrogateescape") as source:
                 history.read(source, reader)
-        if columns.unused and (history.size or reader.left_out):
+        if columns.unused and (history.size or history.left_out):
             raise FileError(f"no file has the column {min(columns.unused)!r}, named by --field or --split")
-        if reader.left_out[NO_ITEM] and not history.size:
+        if (history.left_out[NO_ITEM] or (reader.mapped and history.left_out)) and not history.size:
             raise FileError("no row has an item. Say where it is, as in --field item=properties.product_id")
         yield history
     history.finish()

@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from rulestream_service.files.arff import is_arff, read_arff
-from rulestream_service.files.cells import MISSING, Numbers, whole
-from rulestream_service.files.opening import BadRowError, FileError, Source
+from rulestream.inputs.cells import MISSING, BadRowError, Numbers, whole
+from rulestream_service.files.opening import FileError, Source
 from rulestream_service.files.tables import read_table
 
 UNKNOWN = MISSING | {"?"}

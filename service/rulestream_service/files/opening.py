@@ -22,10 +22,6 @@ class FileError(click.ClickException):
     """A whole file cannot be read, or could be read in two ways."""
 
 
-class BadRowError(ValueError):
-    """One row cannot be read. The others can."""
-
-
 @dataclass
 class Source:
     path: Path

@@ -1,148 +1,148 @@
-"""Tells a file's format from its content, and reads JSON Lines, tables and Parquet."""
+"""Tells from a file's content how to read it: by a mapping, as an access log, or by its column names."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from rulestream.events import FIELDS, EventType, at_path, parse_time
+from rulestream.events import FIELDS, BadEventError, EventType, parse_time
+from rulestream.inputs.cells import BadRowError, whole
+from rulestream.inputs.detection import SAMPLE, detect
+from rulestream.inputs.names import bare, column_for, columns_for
+from rulestream.inputs.spec import NATIVE, read_spec
+from rulestream.inputs.translator import AVRO_FILE, Translator
+from rulestream_service.files import documents
 from rulestream_service.files.columns import FACTS, Columns, Layout
 from rulestream_service.files.converting import Converter, Draft, Ready, UnwantedError, baskets
-from rulestream_service.files.opening import BadRowError, FileError, Source
+from rulestream_service.files.documents import Documents, Values
+from rulestream_service.files.mapped import Outcomes, finisher, table_outcomes
+from rulestream_service.files.opening import FileError, Source
+from rulestream_service.files.summary import Summary, tally
 from rulestream_service.files.tables import Broken, read_table
 from rulestream_service.files.times import AmbiguousError, Times
 
 if TYPE_CHECKING:
-    from rulestream_service.files.logs import AccessLogs
+    from rulestream_service.files.logs import PageViews, Requests
 
 Events = Iterator[tuple[int, Draft | Ready]]
-Values = Iterator[tuple[int, bytes]]
-Cells = Iterable[tuple[int, list[Any]]]
+Rows = Callable[[Broken, int], Iterable[tuple[int, list[Any]]]]  # given the cells that a row needs at least
 
 SAMPLE_ROWS = 2000  # enough for a history's items to repeat, which tells it from a catalogue
 _LOG_TIME = re.compile(r" \[\d\d/\w{3}/\d{4}:\d\d:\d\d:\d\d [-+]\d{4}\] ")
-_document = msgspec.json.Decoder(dict[str, Any]).decode
 # Decodes only an event that names its type and has no field but ours.
+_TYPED: dict[str, Any] = {"time": str | float | None, "action": str | None}
 _native: Callable[[bytes], Any] = msgspec.json.Decoder(
     msgspec.defstruct(
         "Native",
-        [
-            ("type", EventType),
-            ("time", str | float | None, None),
-            *((name, Any, None) for name in FIELDS if name not in ("type", "time")),
-        ],
+        [("type", EventType), *((name, _TYPED.get(name, Any), None) for name in FIELDS if name != "type")],
         forbid_unknown_fields=True,
         gc=False,
     )
 ).decode
 
 
+def _quietly(_line: int, _reason: str) -> None:
+    """A row that is only looked at ahead is reported when its turn comes."""
+
+
 class Reader:
-    """Reads one file after another. Of the latest, `left_out` and `read_as` tell what it made."""
+    """Reads one file after another."""
 
     def __init__(self, columns: Columns) -> None:
         self._columns, self._settings = columns, columns.settings
+        self.mapped = False  # whether any file had a format
 
-    def events(self, source: Source, broken: Broken) -> Events:
-        self._source, self._broken = source, broken
-        self.left_out: Counter[str] = Counter()
-        self.read_as = ""
+    def events(self, source: Source, summary: Summary) -> Events:
+        self._source, self._summary = source, summary
         with source.binary() as file:
-            if file.read(4) == b"PAR1":
-                return baskets(self._parquet())
-        lines = [line.strip() for line in self._source.head.values()]
-        if lines and re.match(r"\[\s*([{\]]|$)", lines[0]):
-            return baskets(self._json(self._array_entries))
-        if lines[:1] == ["{"]:
-            raise FileError(f"{source.name} is not one JSON object a line. Convert it with: jq -c .")
-        objects = sum(line.startswith("{") for line in lines)
-        if not lines or objects > len(lines) / 4 or re.search(r"\.(nd)?jsonl?(\.gz)?$", self._source.name):
-            return baskets(self._json(self._lines))
+            start = file.read(4)
+        if start == b"PAR1":
+            from rulestream_service.files.parquet import read_parquet
+
+            names, rows = read_parquet(source, self._columns.paths.values())
+            return self._table(names, lambda *_: rows(), None)
+        if values := documents.avro_records if start == AVRO_FILE else self._kind_of_documents():
+            return self._documents(partial(values, source))
+        lines = source.head.values()
+        if any(line.startswith("#Fields:") for line in lines):
+            from rulestream_service.files.logs import row_requests, w3c_rows
+
+            return self._log(lambda broken: row_requests(w3c_rows(source, broken)))
         if self._settings.log_format or sum(bool(_LOG_TIME.search(line)) for line in lines) > len(lines) / 4:
-            return self._log()
-        return baskets(self._table())
+            from rulestream_service.files.logs import apache_requests
 
-    @cached_property
-    def _logs(self) -> "AccessLogs":
-        from rulestream_service.files.logs import AccessLogs
+            return self._log(partial(apache_requests, source, self._settings.log_format), "unix")
+        table = read_table(source, self._settings.mark, self._settings.columns, self._columns.recognised)
+        return self._table(table.header, table.rows, table.separator)
 
-        return AccessLogs(self._settings.log_format)
+    def _kind_of_documents(self) -> Callable[[Source], Values] | None:
+        lines = list(self._source.head.values())
+        first = lines[0].strip() if lines else ""
+        if re.match(r"\[\s*([{\]]|$)", first):
+            return documents.array_entries
+        if first == "{":
+            return documents.one_object
+        objects = sum(line.lstrip().startswith("{") for line in lines)
+        if not lines or objects > len(lines) / 4 or re.search(r"\.(nd)?jsonl?(\.gz)?$", self._source.name):
+            return documents.lines
+        if "\t" in first:  # a format may have lines with tabs and no header
+            format = self._settings.format or detect([line.encode(errors="replace") for line in lines])
+            positions = read_spec(format).table.positions if format != NATIVE else {}
+            if positions and len(set(map(bare, positions)).intersection(map(bare, first.split("\t")))) < 2:
+                return documents.lines
+        return None
 
-    def _log(self) -> Events:
-        names, unix = ("user", "item", "time"), Times(replace(self._settings, date_format="unix"), list)
-        convert = Converter(names, self._columns.layout(names), self._settings, lambda _: unix)
-        views = self._logs.page_views(self._source, self._broken, self.left_out)
-        return self._converted(views, lambda view: convert(view) | {"origin": view[3]})
+    def _translator(self, sample: list[Any], names: Sequence[str], table: bool = False) -> Translator | None:
+        """Flat records with a usual item column are read by their names, whichever tool has made them."""
+        flat = set(columns_for("item", names)).difference(columns_for("page", names))
+        format = self._settings.format or detect(sample, table)
+        if format == NATIVE or (flat and format in ("segment", "snowplow") and not self._settings.format):
+            return None
+        self._summary.format, self.mapped = format, True
+        self._columns.met(names if table else list(self._columns.paths.values()))
+        return Translator(format, self._columns.paths)
 
-    def _table(self) -> Events:
-        table = read_table(
-            self._source, self._settings.mark, self._settings.columns, self._columns.recognised
-        )
-        convert, needed = self._lay_out(table.header, lambda: table.rows(lambda *_: None, 1), table.separator)
-        return self._converted(table.rows(self._broken, needed), convert)
-
-    def _parquet(self) -> Events:
-        from rulestream_service.files.parquet import read_parquet
-
-        names, rows = read_parquet(self._source, self._columns.paths.values())
-        return self._converted(rows(), self._lay_out(names, rows)[0])
-
-    def _lay_out(
-        self, names: list[str], rows: Callable[[], Cells], separator: str | None = None
-    ) -> tuple[Converter, int]:
-        """Return a table's converter, and how many cells a row needs for its time not to be cut off."""
-        sample = [cells for _, cells in islice(rows(), SAMPLE_ROWS)]
+    def _table(self, names: list[str], rows: Rows, separator: str | None) -> Events:
+        sample = [cells for _, cells in islice(rows(_quietly, 1), SAMPLE_ROWS)]
+        first = [dict(zip(names, cells, strict=True)) for cells in sample[:SAMPLE]]
+        if (translator := self._translator(first, names, table=True)) and (mapping := translator.mapping):
+            self._summary.unused = dict.fromkeys(n for n in names if bare(n) not in map(bare, mapping.columns))
+            return baskets(self._mapped(lambda bad: table_outcomes(mapping, names, rows(bad, 1)), separator))
+        if first and self._is_log(first[0]):
+            return self._rows_log(lambda bad: ((n, dict(zip(names, c, strict=True))) for n, c in rows(bad, 1)))
         try:
             layout = self._columns.layout(names, sample)
         except BadRowError as error:
             raise FileError(f"{self._source.name}: {error}.") from None
-        self._describe(names, layout)
 
         def times(n: int) -> Times:
-            return Times(self._settings, lambda: (cells[n] for _, cells in rows()))
+            return Times(self._settings, lambda: (cells[n] for _, cells in rows(_quietly, 1)))
 
         convert = Converter(names, layout, self._settings, times, separator, sample)
-        return convert, layout.fields.get("time", 0) + 1
+        self._describe(names, layout, convert)
+        needed = layout.fields.get("time", 0) + 1  # or the row's time may have been cut off
+        return baskets(self._converted(rows(self._summary.broken, needed), convert))
 
-    def _describe(self, names: Sequence[str], layout: Layout) -> None:
-        notes = [f"{name}={names[n]}" for name, n in layout.fields.items() if name != names[n]]
-        if "time" not in layout.fields and layout.type not in FACTS:
-            notes.append("no time column")
-        self.read_as = ", ".join(notes)
+    def _documents(self, values: Callable[[], Values]) -> Events:
+        sample = [value for _, value in islice(values(), SAMPLE)]
+        first: dict[str, Any] = {}
+        with suppress(BadRowError, IndexError):
+            first = documents.parse(sample[0])
+        if translator := self._translator(sample, list(first)):
+            translate = translator.translate
+            return self._mapped(lambda _: ((n, one) for n, value in values() for one in translate(value)), None)
+        if self._is_log(first):
+            return self._rows_log(lambda broken: _parsed(values(), lambda v: [documents.parse(v)], broken))
+        return baskets(self._by_names(values))
 
-    def _converted(self, rows: Iterable[tuple[int, Any]], convert: Callable[[Any], Draft]) -> Events:
-        for line, cells in rows:
-            try:
-                yield line, convert(cells)
-            except BadRowError as error:
-                self._broken(line, str(error))
-            except UnwantedError as kind:
-                self.left_out[str(kind)] += 1
-            except AmbiguousError as error:
-                raise FileError(f"{self._source.name}:{line}: {error}") from None
-
-    def _lines(self) -> Values:
-        with self._source.text() as text:
-            for number, line in enumerate(text, 1):
-                if value := line.strip().encode(errors="surrogateescape"):
-                    yield number, value
-
-    def _array_entries(self) -> Values:
-        try:
-            with self._source.text() as text:
-                entries = msgspec.json.decode(text.read(), type=list[msgspec.Raw])
-        except (ValueError, RecursionError) as error:
-            raise FileError(f"{self._source.name} is not one JSON array: {error}") from None
-        return enumerate(map(bytes, entries), 1)
-
-    def _json(self, values: Callable[[], Values]) -> Events:
-        settings, convert = self._settings, self._documents(values)
+    def _by_names(self, values: Callable[[], Values]) -> Events:
+        settings, summary = self._settings, self._summary
+        loose = Documents(values, self._columns, self._describe)
         native = not (self._columns.paths or settings.set or settings.split or settings.date_format)
         native = native and settings.timezone == "UTC"
         for number, value in values():
@@ -150,45 +150,90 @@ class Reader:
                 try:
                     event = _native(value)
                     time = None if event.time is None else parse_time(event.time)
-                    yield number, (event.type, time, value)
-                    continue
                 except (ValueError, RecursionError):
                     pass
-            yield from self._converted([(number, value)], convert)
+                else:
+                    if event.action:
+                        tally(summary.actions, event.action)
+                    yield number, (event.type, time, value)
+                    continue
+            yield from self._converted(_parsed([(number, value)], loose.split, summary.broken), loose.convert)
 
-    def _documents(self, values: Callable[[], Values]) -> Callable[[bytes], Draft]:
-        """Return a converter for JSON objects of any shape. Each set of keys is laid out once."""
-        paths = list(self._columns.paths.values())
+    def _mapped(self, outcomes: Callable[[Broken], Outcomes], separator: str | None) -> Events:
+        finish = finisher(partial(outcomes, _quietly), self._settings, separator)
+        return self._converted(outcomes(self._summary.broken), finish)
 
-        def parse(value: bytes) -> Draft:
+    def _is_log(self, row: dict[str, Any]) -> bool:
+        """A log has a request, a status and an address, and names its visitor and item in no other way."""
+        request, status, address = (column_for(role, row) for role in ("request", "http_status", "address"))
+        if not (request and status and address and re.fullmatch(r"[1-5]\d\d", whole(str(row[status])))):
+            return False
+        named = [self._columns.paths.get(role) or column_for(role, row) for role in ("user", "session", "item")]
+        return all(name is None or name in (request, address) for name in named)
+
+    def _rows_log(self, rows: Callable[[Broken], Iterable[tuple[int, dict[str, Any]]]]) -> Events:
+        from rulestream_service.files.logs import row_requests
+
+        self._columns.met(list(self._columns.paths.values()))
+        return self._log(lambda broken: row_requests(rows(broken)))
+
+    @cached_property
+    def _page_views(self) -> "PageViews":
+        from rulestream_service.files.logs import PageViews
+
+        return PageViews(self._settings.keep_query)
+
+    def _log(self, requests: Callable[[Broken], "Requests"], date_format: str | None = None) -> Events:
+        settings = replace(self._settings, date_format=date_format or self._settings.date_format)
+        times = Times(settings, lambda: (request.time for _, request in requests(_quietly)))
+        names = ("user", "item", "time")
+        convert = Converter(names, self._columns.layout(names, ()), settings, lambda _: times)
+        self._summary.notes.append("an access log")
+        views = self._page_views.of(requests(self._summary.broken), self._summary)
+        return self._converted(views, lambda view: convert(view[:3]) | {"origin": view[3]})
+
+    def _describe(self, names: Sequence[str], layout: Layout, converter: Converter) -> None:
+        summary, paths = self._summary, self._columns.paths.values()
+        idle = set(layout.attributes) if layout.type not in FACTS else set()
+        for n, name in enumerate(names):
+            if name and (n in idle or n not in layout.used) and not any(p.startswith(f"{name}.") for p in paths):
+                summary.unused[name] = None
+        if summary.notes:
+            return
+        notes = {name: names[n] for name, n in layout.fields.items()}
+        if layout.type == "item" and converter.stock.columns:
+            notes["available"] = " and ".join(converter.stock.columns)
+        summary.notes += [f"{name}={column}" for name, column in notes.items() if name != column]
+        if "time" not in layout.fields and layout.type not in FACTS:
+            choice = " or ".join(f"--field time={name}" for name in layout.dates)
+            summary.notes.append("no time column" + (choice and f": give {choice}"))
+
+    def _converted(self, rows: Iterable[tuple[int, Any]], convert: Callable[[Any], Draft]) -> Events:
+        summary = self._summary
+        for line, cells in rows:
             try:
-                document = _document(value)
-            except (ValueError, RecursionError) as error:
-                raise BadRowError(f"{error!s:.200}") from None
-            for path in paths:
-                if (found := at_path(document, path)) is not None:
-                    document[path] = found
-            return document
+                event = convert(cells)
+            except (BadRowError, BadEventError) as error:
+                summary.broken(line, str(error))
+            except UnwantedError as kind:
+                summary.leave_out(line, str(kind))
+            except AmbiguousError as error:
+                raise FileError(f"{self._source.name}:{line}: {error}") from None
+            else:
+                if "action" in event and event["action"] and event["type"] == "click":
+                    tally(summary.actions, str(event["action"]))
+                elif event["type"] == "item":
+                    summary.not_for_sale += event.get("available") is False
+                yield line, event
 
-        @cache
-        def times(name: str) -> Times:
-            def column() -> Iterator[Any]:
-                for _, value in values():
-                    with suppress(BadRowError):
-                        yield parse(value).get(name)
 
-            ours = "unix" if name in FIELDS else None  # as on a topic
-            return Times(replace(self._settings, date_format=self._settings.date_format or ours), column)
-
-        @lru_cache(1024)
-        def converter(names: tuple[str, ...]) -> Converter:
-            layout = self._columns.layout(names)
-            if not self.read_as and layout.type not in FACTS:
-                self._describe(names, layout)
-            return Converter(names, layout, self._settings, lambda n: times(names[n]))
-
-        def convert(value: bytes) -> Draft:
-            document = parse(value)
-            return converter(tuple(document))(list(document.values()))
-
-        return convert
+def _parsed(
+    values: Iterable[tuple[int, bytes]], parse: Callable[[bytes], list[dict[str, Any]]], broken: Broken
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    for number, value in values:
+        try:
+            found = parse(value)
+        except BadRowError as error:
+            broken(number, str(error))
+        else:
+            yield from ((number, document) for document in found)

@@ -32,6 +32,9 @@ class TextSettings(Checked):
 
 @dataclass(frozen=True)
 class FileSettings(TextSettings):
+    format: str | None = setting(
+        None, "A name that `rulestream formats` lists, or a mapping file. Default: found from the file."
+    )
     set: dict[str, str] = setting({}, "NAME=VALUE: give every row this field, as in action=purchase.")
     columns: tuple[str, ...] = setting((), "The column names of a file that has no header.")
     split: tuple[str, ...] = setting((), "Columns whose cells are lists, such as A|B.")
@@ -42,6 +45,10 @@ class FileSettings(TextSettings):
     )
     timezone: str = setting("UTC", "The zone of times that name none, such as Europe/Paris.")
     log_format: str | None = setting(None, "An access log's Apache LogFormat, if not common or combined.")
+    keep_query: tuple[str, ...] = setting(
+        ("product_id", "products_id", "id_product", "item_id", "article_id", "page_id", "sku"),
+        "In an access log, the query parameters that tell one item from another.",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from rulestream_service.files.opening import BadRowError, FileError, Source
+from rulestream.inputs.cells import BadRowError
+from rulestream_service.files.opening import FileError, Source
 
 SEPARATORS = ("\t", ",", ";", "::", "|", " ")
 MAX_CELL_LINES = 200

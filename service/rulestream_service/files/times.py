@@ -8,9 +8,8 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from rulestream.events import LATEST_TIME, parse_time
-from rulestream_service.files.cells import whole
-from rulestream_service.files.columns import inner
-from rulestream_service.files.opening import BadRowError
+from rulestream.inputs.cells import BadRowError, whole
+from rulestream.inputs.names import inner
 from rulestream_service.files.settings import FileSettings
 
 EXCEL_START = datetime(1899, 12, 30)
@@ -43,7 +42,7 @@ class Times:
         try:
             if type(value) is not str and isinstance(value := inner("time", value), date):
                 return self._seconds(datetime.fromisoformat(value.isoformat()))
-            text = str(value)
+            text = str(value).strip('"')
             if self._pattern:
                 return self._seconds(datetime.strptime(text, self._pattern))
             if text.isdigit() or _NUMBER.fullmatch(text):
@@ -101,6 +100,7 @@ class Times:
 
         text = re.sub(r"(?<=/\d{4}):", " ", _DAY.sub(self._iso_day, text, count=1))
         text = re.sub(r"(GMT|UTC)(?=[-+]\d)| \(.*\)$", "", text)  # as JavaScript writes it
+        text = re.sub(r"(?<= [-+]\d{4}) [-+\w]+( m=\S+)?$", "", text)  # as Go does
         early, late = (
             parse(text, default=datetime(2000 + n, n, n), tzinfos=self._named_zone) for n in (1, 3)
         )

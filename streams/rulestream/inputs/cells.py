@@ -6,24 +6,29 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
-from rulestream_service.files.opening import BadRowError
-
 # What databases, data frames and spreadsheets write where a value is missing.
 MISSING = frozenset(
     ["", "NULL", "null", "\\N", "NaN", "nan", "NaT", "NA", "N/A", "n/a", "#N/A", "<NA>", "None", "undefined"]
 )
 TRUTH = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True)
 TRUTH |= dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False)
-STOCK = dict.fromkeys(("instock", "preorder", "backorder", "onbackorder"), True)
-STOCK |= dict.fromkeys(("outofstock", "soldout", "discontinued"), False)
+CURRENCIES = (
+    "USD EUR GBP JPY CNY INR CAD AUD NZD CHF SEK NOK DKK PLN CZK HUF RON BGN TRY UAH RUB ILS AED SAR QAR EGP "
+    "ZAR NGN KES BRL MXN ARS CLP COP PEN KRW HKD TWD SGD MYR THB IDR PHP VND PKR BDT"
+)
 
 _WHOLE = re.compile(r"\d+\.0+|\d(\.\d+)?[eE]\+\d\d?")
-_DRESS = re.compile(r"\s*[$€£¥₹]\s*|(?<=\d)[ ']+(?=\d{3}(?!\d))")
+_CODE = CURRENCIES.replace(" ", "|")
+_DRESS = re.compile(rf"\s*[$€£¥₹]\s*|^({_CODE}) | ({_CODE})$|(?<=\d)[ ']+(?=\d{{3}}(?!\d))")
 _NEGATIVE = re.compile(r"^\((.+)\)$|^(.+)-$")
 _NUMBER = {
     ".": re.compile(r"[-+]?(0|[1-9]\d{0,14}|[1-9]\d{0,2}(,\d{3}){1,4}|(?=\.\d))(\.\d+)?([eE][-+]?\d\d?)?"),
     ",": re.compile(r"[-+]?(0|[1-9]\d{0,14}|[1-9]\d{0,2}(\.\d{3}){1,4})(,\d+)?([eE][-+]?\d\d?)?"),
 }
+
+
+class BadRowError(ValueError):
+    """One row cannot be read. The others can."""
 
 
 def whole(text: str) -> str:
@@ -48,11 +53,19 @@ def truth(value: Any) -> Any:
     return TRUTH.get(str(value).lower(), value)
 
 
-def in_stock(value: Any) -> Any:
-    """Yes or no, a product feed's word, or how many are left."""
-    if found := readings(text := str(value)):
-        return min(found.values()) > 0
-    return STOCK.get(re.sub(r"[\W_]", "", text.lower()), truth(value))
+def number(value: Any) -> Any:
+    """Read text that a program wrote, and leave anything else as it is.
+
+    >>> number("15.00 USD"), number("1,200"), number("12,50"), number("free")
+    (15.0, 1200, 12.5, 'free')
+    """
+    found = readings(value) if type(value) is str else {}
+    return found.get(".", found.get(",", value))
+
+
+def price(name: str, value: Any) -> Any:
+    """Feeds and databases write prices as text, also where other numbers are numbers."""
+    return number(value) if "price" in name.lower() else value
 
 
 def _tidy(text: str) -> str:

@@ -1,0 +1,1 @@
+"""Other systems' records as events: the same for topics, HTTP and files."""
