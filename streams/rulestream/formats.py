@@ -69,10 +69,13 @@ def key_of(name: str, namespace: int = 0) -> int:
 
 
 def visitor_key(user: str | None, session: str | None) -> int:
-    """A user and an anonymous session with the same id are different visitors. Nobody is zero."""
+    """A user and an anonymous session with the same id are different visitors. Nobody is zero.
+
+    Anonymous sessions named "DEVICE visit N" are the visits of one visitor, as analytics tools know them.
+    """
     if user is not None:
         return key_of(user, 1)
-    return 0 if session is None else key_of(session, 2)
+    return 0 if session is None else key_of(session.partition(" visit ")[0], 2)
 
 
 def stored_key(kind: bytes, key: int) -> bytes:

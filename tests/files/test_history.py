@@ -35,6 +35,7 @@ def parquet(**columns):
         (lines(RATING), {}),
         (lines(RATING), {"zipped": True}),
         (json.dumps([RATING]), {}),
+        (json.dumps(RATING, indent=2), {}),
         (json.dumps([RATING], indent=2), {"zipped": True}),
         (
             lines(
@@ -150,7 +151,6 @@ def test_an_analytics_export_gives_the_events_that_are_about_items(read, capsys,
         track("Product List Viewed", products=products),
         track("Product Viewed", product_id="a"),
         track("Order Completed", products=products),
-        {"type": "identify", "userId": "u", "traits": {"plan": "free"}},
     )
     events = read(export, field={"item": "properties.product_id", "items": "properties.products"})
     assert [(e["action"], e.get("item") or e["items"]) for e in events] == [
@@ -158,7 +158,7 @@ def test_an_analytics_export_gives_the_events_that_are_about_items(read, capsys,
         ("purchase", ["a", "b"]),
     ]
     (summary,) = capsys.readouterr().err.splitlines()
-    assert "no time column); rows left out: 2 about no item, 1 impressions" in summary
+    assert ("1 Signed Up, 1 Product List Viewed" if envelope else "1 about no item, 1 impressions") in summary
 
 
 def test_rows_of_a_type_that_needs_no_item_are_kept(read):
@@ -168,7 +168,7 @@ def test_rows_of_a_type_that_needs_no_item_are_kept(read):
 def test_google_analytics_visitors_need_no_login(read):
     row = {"event_name": "view_item", "user_id": None, "user_pseudo_id": "1.2", "items": [{"item_id": "a"}]}
     (event,) = read(lines(row, row | {"event_name": "page_view", "items": []}))
-    assert (event["user"], event["items"]) == ("1.2", ["a"])
+    assert (event["session"], event["item"]) == ("1.2", "a")
 
 
 def test_stock_may_be_a_word_or_a_count(read):
@@ -191,7 +191,7 @@ def test_a_split_item_column_is_a_basket(read):
         (b"u,a,4,5,6", "5 cells"),
         (b"u,a,4", "3 cells"),
         (b"#1001,a,4", "3 cells"),
-        (b"u,,4,5", "needs `item`"),
+        (b"u,,4,5", "`item` is empty"),
         (b"u,a,9,5", "--max-rating"),
         (b"Total,x,9,", "totals"),
         (b'u,a,"4,500",5', "4,500 could be 4500 or 4.5; give --decimal-mark"),
@@ -222,7 +222,7 @@ def test_broken_json_lines_are_reported_and_the_others_are_kept(read, capsys):
         ("1,2,3\n4,5,6\n", {}, "--columns"),
         (CLICKS, {"field": {"time": "whn"}}, "no file has the column 'whn'"),
         (CLICKS.encode("utf-16"), {}, "--encoding"),
-        (json.dumps(RATING, indent=2), {}, "one JSON object a line"),
+        (json.dumps(RATING, indent=2) * 2, {}, "one JSON object a line"),
         (json.dumps([RATING])[:-1], {}, "not one JSON array"),
         (lzma.compress(CLICKS.encode()), {}, "Save it as CSV"),
         (lines({"type": "track", "userId": "u", "properties": {"sku": "a"}}), {}, "--field item="),

@@ -49,3 +49,40 @@ def test_a_broken_line_is_reported_without_its_address(read, capsys, log_format)
     reports = capsys.readouterr().err
     assert "1:2: " in reports
     assert "192.0.2.1" not in reports
+
+
+def test_a_page_is_one_item_with_or_without_its_slash_and_keeps_the_query_that_names_it(read, capsys):
+    log = "".join(line(f"GET {target}") for target in ("/a/", "/a", "/", "/p?utm=x&product_id=7", "/q?no=8"))
+    assert [event["item"] for event in read(log)] == ["/a", "/a", "/", "/p?product_id=7", "/q"]
+    assert "--keep-query names them: 1 utm, 1 no" in capsys.readouterr().err
+    assert read(log, keep_query=("no",))[-1]["item"] == "/q?no=8"
+
+
+REQUESTS = [("/a", 200), ("/app.css", 200), ("/gone", 404), ("/b", 200)]
+W3C = "#Version: 1.0\n#Fields: date time c-ip cs-method cs-uri-stem cs-uri-query sc-status cs(User-Agent)\n"
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "field"),
+    [
+        (W3C, "2024-01-05 14:05:30 192.0.2.1 GET %s - %d Mozilla/5.0+(X11;+Linux)+Firefox/128.0", {}),
+        (W3C, "2024-01-05\t14:05:30\t192.0.2.1\tGET\t%s\t-\t%d\tMozilla/5.0", {}),
+        ("ip,url,status,timestamp\n", "192.0.2.1,https://shop.example%s,%d,1704463530", {}),
+        (
+            "",
+            '{"ip": "192.0.2.1", "path": "%s", "status": %d, "date": "2024-01-05T14:05:30Z"}',
+            {"user": "ip"},
+        ),
+        (
+            "",
+            '{"remote_addr": "192.0.2.1", "request": "GET %s HTTP/1.1", "status": "%d", '
+            '"time_local": "05/Jan/2024:09:05:30 -0500"}',
+            {},
+        ),
+    ],
+)
+def test_a_log_of_any_shape_is_filtered_and_hides_its_addresses(read, header, row, field):
+    events = read(header + "".join(row % request + "\n" for request in REQUESTS), field=field)
+    assert [(event["item"], event["time"]) for event in events] == [("/a", 1704463530), ("/b", 1704463530)]
+    assert events[0]["user"] == events[1]["user"]
+    assert "192.0.2.1" not in str(events)

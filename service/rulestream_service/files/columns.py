@@ -103,10 +103,9 @@ class Columns:
             if found:
                 filled = (n for n in found if any(str(row[n]) not in MISSING for row in sample))
                 fields.setdefault(name, next(filled, found[0]))
-        titled = "title" in at or "name" in at
-        if titled and "id" in fields and fields.keys().isdisjoint(("item", "items", "user", "session")):
-            if column_for("stock", names) or "price" in at or self.settings.set.get("type") == "item":
-                fields["item"] = fields.pop("id")  # a product feed
+        is_feed = ("title" in at or "name" in at) and ("price" in at or column_for("stock", names))
+        if is_feed and "id" in fields and fields.keys().isdisjoint(("item", "items", "user", "session")):
+            fields["item"] = fields.pop("id")
         return fields
 
     def _type(self, fields: dict[str, int]) -> str | None:
@@ -175,7 +174,9 @@ def _holds_times(name: str, cells: list[str]) -> bool:
     filled = [cell for cell in cells if cell not in MISSING]
     if len(filled) <= len(cells) / 2 or _OTHER_DATE.search(bare(name)):
         return False
-    return all(map(_DATE.match, filled)) or all([_TIME_NAME.search(bare(name)), *map(_UNIX_TIME.match, filled)])
+    return all(map(_DATE.match, filled)) or all(
+        [_TIME_NAME.search(bare(name)), *map(_UNIX_TIME.match, filled)]
+    )
 
 
 def _is_day(name: str) -> bool:

@@ -40,13 +40,19 @@ class Converter:
     ) -> None:
         self._names, self._layout, self._settings = names, layout, settings
         numeric = [*layout.attributes, *(n for name, n in layout.fields.items() if name == "rating")]
-        self._cells = read = Fields(settings, separator, (row[n] for row in sample for n in numeric if separator))
+        self._cells = read = Fields(
+            settings, separator, (row[n] for row in sample for n in numeric if separator)
+        )
         self._missing = MISSING if separator else ("",)
         split = {n for n, name in enumerate(names) if bare(name) in map(bare, settings.split)}
         fields = {"items" if name == "item" and n in split else name: n for name, n in layout.fields.items()}
         self._fields = [(name, n, read.converter(name, partial(times, n))) for name, n in fields.items()]
         self._attributes = [
-            (names[n], n, read.several if n in split else read.attribute(names[n], [row[n] for row in sample]))
+            (
+                names[n],
+                n,
+                read.several if n in split else read.attribute(names[n], [row[n] for row in sample]),
+            )
             for n in layout.attributes
         ]
         flag = names[fields["available"]] if "available" in fields else None
@@ -99,6 +105,8 @@ class Converter:
             known = SPELLINGS.get(word)
             if known in NO_INTEREST:
                 raise UnwantedError(NO_INTEREST[known])
+            if word == "login" and not event.keys() >= {"user", "session"}:
+                raise UnwantedError(NO_ITEM)
             if word in TYPES and not kind and wanted != "click":
                 del event["action"]
                 return TYPES[word]
@@ -128,25 +136,27 @@ class Converter:
 
     def _check(self, event: Draft) -> None:
         """Name the empty column, which the engine could not."""
-        if "order" in event and action_of(str(event.get("action", ""))).takes_back:
-            return
+        if "order" in event and ("item" in event or action_of(str(event.get("action", ""))).takes_back):
+            return  # an order needs no visitor, and its refund no item
         for group in NEEDS.get(event["type"], ()):
-            columns = [f"`{self._names[n]}`" for name, n, _ in self._fields if name in group]
-            if columns and event.keys().isdisjoint(group) and not ("session" in group and "order" in event):
-                raise BadRowError(f"{' and '.join(columns)} {'is' if len(columns) == 1 else 'are'} empty")
+            if event.keys().isdisjoint(group):
+                columns = [f"`{self._names[n]}`" for name, n, _ in self._fields if name in group]
+                if columns and not ("order" in event and "session" in group):
+                    raise BadRowError(f"{' and '.join(columns)} {'are' if columns[1:] else 'is'} empty")
 
 
 def _take_hints(event: Draft) -> None:
     """Act on the columns that are no fields of an event, and remove them."""
-    some, value = event.pop("quantity", True), event.pop("event_value", event.get("value"))
-    cancelled, status = event.pop("cancelled", False), event.pop("order_status", "")
-    if event["type"] == "rating" and value is not None:
+    value = event.pop("event_value", None)
+    if event["type"] == "rating" and (value := event.get("value") if value is None else value) is not None:
         event.setdefault("rating", value)
-    if event["type"] == "click" and not action_of(str(event.get("action", ""))).takes_back:
-        if not some:
-            raise UnwantedError("with a quantity of zero or less")
-        if truth(cancelled) is not False or plain(str(status)) in CANCELLED:
-            raise UnwantedError("cancelled or refunded")
+    unwanted = None if event.pop("quantity", True) else "with a quantity of zero or less"
+    if "cancelled" in event and truth(event.pop("cancelled")) is not False:
+        unwanted = "cancelled or refunded"
+    if "order_status" in event and plain(str(event.pop("order_status"))) in CANCELLED:
+        unwanted = "cancelled or refunded"
+    if unwanted and event["type"] == "click" and not action_of(str(event.get("action", ""))).takes_back:
+        raise UnwantedError(unwanted)
 
 
 def baskets(events: Iterable[tuple[int, Draft | Ready]]) -> Iterator[tuple[int, Draft | Ready]]:

@@ -144,7 +144,9 @@ def read_history(
                 history.read(source, reader)
         if columns.unused and (history.size or history.left_out):
             raise FileError(f"no file has the column {min(columns.unused)!r}, named by --field or --split")
-        if (history.left_out[NO_ITEM] or (reader.mapped and history.left_out)) and not history.size:
-            raise FileError("no row has an item. Say where it is, as in --field item=properties.product_id")
+        if (history.left_out[NO_ITEM] or (reader.mapped and history.left_out)) and not (
+            history.size or history.refused
+        ):
+            raise FileError("no row has an item. Give --field item=PATH; `rulestream peek` shows the rows")
         yield history
     history.finish()

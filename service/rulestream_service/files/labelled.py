@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from rulestream_service.files.arff import is_arff, read_arff
 from rulestream.inputs.cells import MISSING, BadRowError, Numbers, whole
+from rulestream_service.files.arff import is_arff, read_arff
 from rulestream_service.files.opening import FileError, Source
 from rulestream_service.files.tables import read_table
 

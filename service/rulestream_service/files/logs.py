@@ -114,7 +114,9 @@ def w3c_rows(source: Source, broken: Broken) -> Documents:
 def row_requests(rows: Documents) -> Requests:
     """Read a log that is JSON or a table."""
     for number, row in rows:
-        found = {role: [str(row[name] or "-") for name in names] for role, names in _roles(tuple(row)).items()}
+        found = {
+            role: [str(row[name] or "-") for name in names] for role, names in _roles(tuple(row)).items()
+        }
         first = {role: next((cell for cell in cells if cell != "-"), "") for role, cells in found.items()}
         method, _, target = re.sub(r" HTTP/\S+$", "", first["request"]).rpartition(" ")
         if first["query"] and "?" not in target:

@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any
 
 from rulestream.inputs.cells import MISSING
-from rulestream.inputs.detection import respelled
 from rulestream.inputs.mapping import Mapping, Outcome, Skipped
 from rulestream_service.files.converting import Draft, UnwantedError
 from rulestream_service.files.fields import Convert, Fields
@@ -16,7 +15,6 @@ Outcomes = Iterator[tuple[int, Outcome]]
 
 
 def table_outcomes(mapping: Mapping, names: list[str], rows: Iterable[tuple[int, list[Any]]]) -> Outcomes:
-    names = respelled(names, mapping.columns)
     first: dict[str, Any] = {}
     for line, cells in rows:
         cells = [None if type(cell) is str and cell in MISSING else cell for cell in cells]

@@ -12,7 +12,7 @@ import msgspec
 
 from rulestream.events import FIELDS, BadEventError, EventType, parse_time
 from rulestream.inputs.cells import BadRowError, whole
-from rulestream.inputs.detection import SAMPLE, detect
+from rulestream.inputs.detection import SAMPLE, detect, respelled
 from rulestream.inputs.names import bare, column_for, columns_for
 from rulestream.inputs.spec import NATIVE, read_spec
 from rulestream.inputs.translator import AVRO_FILE, Translator
@@ -97,24 +97,31 @@ class Reader:
                 return documents.lines
         return None
 
-    def _translator(self, sample: list[Any], names: Sequence[str], table: bool = False) -> Translator | None:
+    def _translator(
+        self, sample: list[Any], names: Sequence[str], separator: str | None
+    ) -> Translator | None:
         """Flat records with a usual item column are read by their names, whichever tool has made them."""
         flat = set(columns_for("item", names)).difference(columns_for("page", names))
-        format = self._settings.format or detect(sample, table)
+        format = self._settings.format or detect(sample, separator is not None)
         if format == NATIVE or (flat and format in ("segment", "snowplow") and not self._settings.format):
             return None
         self._summary.format, self.mapped = format, True
-        self._columns.met(names if table else list(self._columns.paths.values()))
+        self._columns.met(names if separator else list(self._columns.paths.values()))
         return Translator(format, self._columns.paths)
 
     def _table(self, names: list[str], rows: Rows, separator: str | None) -> Events:
         sample = [cells for _, cells in islice(rows(_quietly, 1), SAMPLE_ROWS)]
         first = [dict(zip(names, cells, strict=True)) for cells in sample[:SAMPLE]]
-        if (translator := self._translator(first, names, table=True)) and (mapping := translator.mapping):
-            self._summary.unused = dict.fromkeys(n for n in names if bare(n) not in map(bare, mapping.columns))
+        if (translator := self._translator(first, names, separator)) and (mapping := translator.mapping):
+            self._summary.unused = dict.fromkeys(
+                n for n in names if bare(n) not in map(bare, mapping.columns)
+            )
+            names = respelled(names, mapping.columns) if separator else names
             return baskets(self._mapped(lambda bad: table_outcomes(mapping, names, rows(bad, 1)), separator))
         if first and self._is_log(first[0]):
-            return self._rows_log(lambda bad: ((n, dict(zip(names, c, strict=True))) for n, c in rows(bad, 1)))
+            return self._rows_log(
+                lambda bad: ((n, dict(zip(names, c, strict=True))) for n, c in rows(bad, 1))
+            )
         try:
             layout = self._columns.layout(names, sample)
         except BadRowError as error:
@@ -133,9 +140,11 @@ class Reader:
         first: dict[str, Any] = {}
         with suppress(BadRowError, IndexError):
             first = documents.parse(sample[0])
-        if translator := self._translator(sample, list(first)):
+        if translator := self._translator(sample, list(first), None):
             translate = translator.translate
-            return self._mapped(lambda _: ((n, one) for n, value in values() for one in translate(value)), None)
+            return self._mapped(
+                lambda _: ((n, one) for n, value in values() for one in translate(value)), None
+            )
         if self._is_log(first):
             return self._rows_log(lambda broken: _parsed(values(), lambda v: [documents.parse(v)], broken))
         return baskets(self._by_names(values))
@@ -168,7 +177,9 @@ class Reader:
         request, status, address = (column_for(role, row) for role in ("request", "http_status", "address"))
         if not (request and status and address and re.fullmatch(r"[1-5]\d\d", whole(str(row[status])))):
             return False
-        named = [self._columns.paths.get(role) or column_for(role, row) for role in ("user", "session", "item")]
+        named = [
+            self._columns.paths.get(role) or column_for(role, row) for role in ("user", "session", "item")
+        ]
         return all(name is None or name in (request, address) for name in named)
 
     def _rows_log(self, rows: Callable[[Broken], Iterable[tuple[int, dict[str, Any]]]]) -> Events:
@@ -196,7 +207,11 @@ class Reader:
         summary, paths = self._summary, self._columns.paths.values()
         idle = set(layout.attributes) if layout.type not in FACTS else set()
         for n, name in enumerate(names):
-            if name and (n in idle or n not in layout.used) and not any(p.startswith(f"{name}.") for p in paths):
+            if (
+                name
+                and (n in idle or n not in layout.used)
+                and not any(p.startswith(f"{name}.") for p in paths)
+            ):
                 summary.unused[name] = None
         if summary.notes:
             return

@@ -23,6 +23,7 @@ TYPES = {
     "item": TypeRow(needs=(("item",),), answered=False, key="item"),
     "profile": TypeRow(needs=(("user",), ("attributes",)), answered=False),
     "forget": TypeRow(needs=(VISITOR,)),
+    "login": TypeRow(needs=(("user",), ("session",)), answered=False),
 }
 NEEDS = {name: row.needs for name, row in TYPES.items()}
 

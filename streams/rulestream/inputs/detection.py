@@ -1,6 +1,6 @@
 """Tells which built-in format some records are in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,11 +13,13 @@ from rulestream.inputs.translator import parse_record
 SAMPLE = 50
 
 
-def respelled(names: Iterable[str], wanted: Iterable[str]) -> list[str]:
-    """Spell a table's column names as a mapping does, as people and spreadsheets change their case."""
-    exact = sorted(wanted)
-    spelling = {bare(name): name for name in exact}
-    return [name if name in exact else spelling.get(bare(name), name) for name in names]
+def respelled(names: Collection[str], wanted: Iterable[str]) -> list[str]:
+    """Spell a table's column names as a mapping does, as people and spreadsheets change their case.
+
+    Where it has two spellings, the one with capitals is the table's, and the other is JSON's.
+    """
+    spelling = {bare(name): name for name in sorted(wanted, reverse=True)}
+    return [name if (new := spelling.get(bare(name), name)) in names else new for name in names]
 
 
 def detect(records: Sequence[Any], table: bool = False) -> str:

@@ -46,7 +46,7 @@ class Entry:
         self.paths = {name: Path(text) for name, text in (shared | table).items() if text}
         about_items = self.type in ("click", "rating", "item") and not self.refuse
         self._own = {name: path for name, path in own.items() if about_items or name not in ITEM_FIELDS}
-        self._item_paths = [self.paths[name].text for name in ITEM_FIELDS if name in self.paths]
+        self._item_paths = [self.paths[name].text.strip('"') for name in ITEM_FIELDS if name in self.paths]
         self._needs_item = about_items and not action_of(self.action).takes_back  # its order may say
         # An entry that does not say where its item is waits for --field to say so.
         self.idle = about_items and not self._item_paths and self._own.keys().isdisjoint(ITEM_FIELDS)
@@ -146,9 +146,8 @@ class Mapping:
             name = str(self._name(record) or "")[:200] if self._name else ""
             found: list[Outcome] = []
             if (entries := self._entries_for(name)) and (not self._only or self._only.holds(record)):
-                record = dict(record)
                 for defined, path in self._defined.items():
-                    record[defined] = path(record)
+                    record = record | {defined: path(record)}
                 for entry in entries:
                     found += entry.outcomes(record, name)
             return found or [Skipped(name or "unnamed")]

@@ -53,7 +53,7 @@ def _never_gone(value: Any) -> Verdict:
 
 
 class Stock:
-    """The columns that have a say, each with its reader. `flag` names the stock column, where the user has."""
+    """The columns that have a say, each with its reader. `flag` is a stock column that the user named."""
 
     def __init__(self, names: Collection[str], flag: str | None = None) -> None:
         # One stock column is read, and a count comes last: an item with none left may still be on sale.

@@ -93,7 +93,11 @@ class Translator:
         if self.mapping:
             found = self.mapping.outcomes(record)
             too_many = len(found) > MAX_EVENTS
-            return [BadEventError("too_large", f"the record has over {MAX_EVENTS} events")] if too_many else found
+            return (
+                [BadEventError("too_large", f"the record has over {MAX_EVENTS} events")]
+                if too_many
+                else found
+            )
         if type(record) is not dict:
             return [BadEventError("bad_type", "the record is not an object")]
         return [{name: value for name, value in record.items() if name in self._kept}]

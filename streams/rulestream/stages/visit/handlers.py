@@ -47,6 +47,7 @@ class Handlers:
             "rating": self._on_rating,
             "session_close": self._on_close,
             "profile": self._on_profile,
+            "login": lambda *_: None,  # Visit has handed the session over, as for any event with both ids
         }
         self.seq = 0  # shared by the partition's visitors, so that it cannot fall when one is dropped
 
