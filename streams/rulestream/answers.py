@@ -47,6 +47,8 @@ class Envelope(msgspec.Struct, Generic[Items], omit_defaults=True, gc=False):
     session: str | None = None
     placement: str | None = None
     degraded: bool = False
+    list_id: str | None = msgspec.field(default=None, name="list")  # for a defined placement, as is the next
+    variant: str | None = None
     ignored: list[str] | None = None  # the request's fields that meant nothing
     explained: dict[str, Explained] | None = None
 

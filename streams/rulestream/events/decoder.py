@@ -9,6 +9,7 @@ from msgspec import UNSET
 from rulestream.events.actions import PURCHASE, action_of
 from rulestream.events.event import FIELDS, Event
 from rulestream.events.limits import EARLIEST_TIME, LATEST_TIME, MAX_BYTES, MAX_DEPTH, BadEventError
+from rulestream.events.placement import clean_placement
 from rulestream.events.request import RequestFields, clean_request
 from rulestream.events.types import TYPES, EventType
 from rulestream.events.values import Ids, parse_number, parse_time, storable
@@ -114,6 +115,10 @@ class EventDecoder:
         if event.attributes:
             event.attributes = storable(event.attributes)
         event.ignored = clean_request(event, self._ids) or None
+        if event.type == "placement":
+            clean_placement(event)
+        else:
+            event.variants, event.goal = UNSET, None
 
     def _clean_ids(self, event: Event) -> None:
         ids = self._ids

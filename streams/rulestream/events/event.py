@@ -16,8 +16,9 @@ from rulestream.events.values import Number
 if TYPE_CHECKING:
     LooseId: TypeAlias = str | None
     LooseNumber: TypeAlias = float | None
+    LooseVariants: TypeAlias = dict[str, dict[str, Any]] | UnsetType | None
 else:
-    LooseId = LooseNumber = Any
+    LooseId = LooseNumber = LooseVariants = Any
 
 
 class Event(RequestFields):
@@ -30,6 +31,8 @@ class Event(RequestFields):
     order: LooseId = None
     value: LooseNumber = None  # a purchase's revenue
     list: LooseId = None  # the list that a click came from
+    variants: LooseVariants = UNSET  # of a placement; null removes it
+    goal: LooseId = None  # what a placement's variants are judged by
     ignored: Any = None  # set by the decoder: the names of the fields that meant nothing
 
 

@@ -23,6 +23,8 @@ TYPES = {
     "item": TypeRow(needs=(("item",),), answered=False, key="item"),
     "profile": TypeRow(needs=(("user",), ("attributes",)), answered=False),
     "forget": TypeRow(needs=(VISITOR,)),
+    "placement": TypeRow(needs=(("placement",),), answered=False),
+    "impression": TypeRow(needs=(("list",),), answered=False),
     "login": TypeRow(needs=(("user",), ("session",)), answered=False),
 }
 NEEDS = {name: row.needs for name, row in TYPES.items()}
@@ -36,5 +38,7 @@ else:
 def record_key(event: "Basics") -> bytes | None:
     """Return the Kafka key that keeps a visitor's events, or an item's, in order."""
     field = TYPES[event.type].key if event.type else None
+    if event.type == "placement":
+        field = "placement"
     key = getattr(event, field) if field else event.user or event.session
     return key.encode() if key else None

@@ -8,6 +8,7 @@ from rulestream.formats import Record, hashed_id
 from rulestream.model import records as kinds
 from rulestream.model.catalogue import Catalogue
 from rulestream.model.classifier import LikeClassifier
+from rulestream.model.experiments import Experiments
 from rulestream.model.items import Items
 from rulestream.model.ratings import Ratings
 from rulestream.model.recent import RecentSessions
@@ -25,6 +26,7 @@ class Model:
         self.private: set[int] = set()  # visitors whose profile shapes only their own lists
         self.recent = RecentSessions()
         self.classifier = LikeClassifier(self.catalogue, self.profiles)
+        self.experiments = Experiments()
         self.weights: bytes | None = None
         self._parts: dict[bytes, Callable[[Sequence[Record]], None]] = {
             kinds.ITEM: lambda records: self.trending.note(self.items.apply(records)),
@@ -34,6 +36,9 @@ class Model:
             kinds.BASKET: self.recent.apply,
             kinds.CLASSIFIER: self.classifier.apply,
             kinds.WEIGHTS: self._apply_weights,
+            kinds.PLACEMENT: self.experiments.apply_placements,
+            kinds.SEED: self.experiments.apply_seeds,
+            kinds.TOTALS: self.experiments.apply_totals,
         }
 
     def apply(self, records: Sequence[Record]) -> None:

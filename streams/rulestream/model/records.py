@@ -15,6 +15,9 @@ PROFILE = b"p"  # + visitor: their attributes as a map, and whether no fit may u
 BASKET = b"b"  # + visitor + serial: a closed session's distinct item keys, each a little-endian u8
 WEIGHTS = b"w"  # the ranker's weights
 CLASSIFIER = b"c"  # the fitted classifier
+PLACEMENT = b"P"  # + name: a Placement
+SEED = b"S"  # + user: what their variants are drawn from
+TOTALS = b"T"  # + row: one partition's DayTotals or Outcomes
 
 LISTING_FORMAT = Format("listing")
 RATING_FORMAT = Format("rating")
@@ -22,6 +25,9 @@ PROFILE_FORMAT = Format("profile")
 BASKET_FORMAT = Format("basket")
 WEIGHTS_FORMAT = Format("set of ranker weights", by_name)
 CLASSIFIER_FORMAT = Format("classifier")
+PLACEMENT_FORMAT = Format("placement")
+SEED_FORMAT = Format("seed")
+TOTALS_FORMAT = Format("row of totals")
 
 
 class Listing(msgspec.Struct, array_like=True, gc=False):

@@ -15,6 +15,7 @@ from rulestream.stages.count.stage import Count
 from rulestream.stages.messages import Routed
 from rulestream.stages.route import Route
 from rulestream.stages.stage import Output, Stage
+from rulestream.stages.visit.experiments.serving import Serving
 from rulestream.stages.visit.replies import Replies
 from rulestream.stages.visit.requests import context_of
 from rulestream.stages.visit.sessions import Session, Visitor
@@ -25,7 +26,8 @@ class Engine:
     def __init__(self, settings: Settings, partitions: int) -> None:
         self.settings, self.partitions = settings, partitions
         self.model = Model(settings)
-        self.route = Route(settings, partitions)
+        self.route = Route(settings, partitions, self.model.experiments.admit)
+        self.serving = Serving(self.model.experiments, partitions)
         self.recommender = Recommender(settings, self.model)
         self._replies = Replies(self.recommender)
         self.visits: dict[int, Visit] = {}
@@ -59,7 +61,10 @@ class Engine:
             for event in some:
                 key, time = visitor_key(event.user, event.session), now if event.time is None else event.time
                 routed = Routed(0, key, time, now, event)
-                if visit := self.visits.get(partition_of(key, self.partitions)):
+                visit = self.visits.get(partition_of(key, self.partitions))
+                if event.placement:
+                    routed = self.serving.place(routed, visit.experiments.seed_of(key) if visit else 0)
+                if visit:
                     self._replies.answer(routed, *visit.peek(routed, self._anonymous(event)))
                 else:
                     self._replies.answer(routed, 0, context_of(routed, Visitor(None, []), b"", 0.0))

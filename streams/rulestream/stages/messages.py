@@ -10,6 +10,7 @@ from rulestream.events import Event
 from rulestream.formats import Format, key_of
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Marks
+from rulestream.stages.visit.experiments.notes import AnyNote
 from rulestream.stages.visit.sessions import Session
 
 SKEW = 60.0  # seconds that a sound clock may be ahead
@@ -49,6 +50,13 @@ class Routed(Message, tag=1):
         return self.time >= time or self.arrival - LIVE < self.time <= self.arrival + SKEW < time
 
 
+class Placed(Routed):
+    """An event that has been given its placement's variant. It goes no further than its answer."""
+
+    list_id: str = ""
+    variant: str = ""
+
+
 class Claim(Message, tag=2):
     """A user has logged in, and their partition asks for the anonymous session."""
 
@@ -70,7 +78,14 @@ class Idle(Message, tag=4):
     since: float
 
 
-AnyMessage: TypeAlias = Routed | Claim | Handover | Idle
+class Note(Message, tag=10):
+    """News of a placement, or of what it earned."""
+
+    arrival: float
+    body: AnyNote
+
+
+AnyMessage: TypeAlias = Routed | Claim | Handover | Idle | Note
 
 
 class Packet(msgspec.Struct, array_like=True, tag=1):

@@ -1,6 +1,6 @@
 """Route: check each event, and pack the good ones for the partition that owns their visitor or item."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 
@@ -50,8 +50,9 @@ def _origin(source: str, record: Incoming) -> tuple[str, int]:
 
 
 class Route:
-    def __init__(self, settings: Settings, partitions: int) -> None:
-        self._decoder, self._partitions = EventDecoder(settings), partitions
+    def __init__(self, settings: Settings, partitions: int, admit: Callable[[Event, float], None]) -> None:
+        """`admit` raises BadEventError for a placement that there is no room for."""
+        self._decoder, self._partitions, self._admit = EventDecoder(settings), partitions, admit
 
     def partition_of(self, event: Event) -> int | None:
         """Return the partition that owns the event's visitor, if it has one."""
@@ -82,6 +83,8 @@ class Route:
             raw = record.value
             try:
                 event = self._decoder.decode(raw, default_type)
+                if event.type == "placement":
+                    self._admit(event, now)
             except BadEventError as error:
                 out.rejected.append(Rejection(record, error))
                 continue
@@ -104,6 +107,8 @@ class Route:
             routed = one.routed
             if field := TYPES[routed.event.type or ""].key:
                 owner = key_of(getattr(routed.event, field))
+            elif routed.event.type == "placement":
+                owner = 0  # one partition decides them all
             else:
                 owner = routed.visitor or routed.position // 2  # any partition can answer a stranger
             lane = bool(field), partition_of(owner, self._partitions)

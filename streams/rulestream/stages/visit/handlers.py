@@ -17,6 +17,7 @@ from rulestream.stages.messages import Idle, Routed
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Table
 from rulestream.stages.visit.baskets import Baskets
+from rulestream.stages.visit.experiments.experiments import Experiments
 from rulestream.stages.visit.observer import Observer
 from rulestream.stages.visit.ratings import Rating, UserRatings
 from rulestream.stages.visit.replies import Replies
@@ -34,9 +35,23 @@ class State(NamedTuple):
     baskets: Baskets
     forgotten: Table  # each row is the time of a forget, and its fingerprint if it had an id
 
+    def forgotten_at(self, visitor: int) -> float:
+        """Return when a visitor was last forgotten, though no later than the log had that news."""
+        if marker := self.forgotten.get(visitor):
+            return min(_TIME.unpack_from(marker)[0], self.forgotten.written_at(visitor) or 0.0)
+        return -math.inf
+
 
 class Handlers:
-    def __init__(self, recommender: Recommender, state: State, observer: Observer, replies: Replies) -> None:
+    def __init__(
+        self,
+        recommender: Recommender,
+        state: State,
+        observer: Observer,
+        replies: Replies,
+        experiments: Experiments,
+    ) -> None:
+        self._experiments = experiments
         self._recommender, self._observer, self._replies = recommender, observer, replies
         self._visitors, self._ratings, self._baskets, self._forgotten = state
         settings = self._settings = recommender.settings
@@ -54,6 +69,8 @@ class Handlers:
     def handle(self, routed: Routed, visitor: Visitor, out: Output) -> None:
         event, marker = routed.event, self._forgotten.get(routed.visitor)
         if event.type == "request":
+            if event.placement and event.respond is not False:
+                routed = self._experiments.place(routed)
             self._answer(routed, self.context(routed, visitor))
         elif marker and not routed.supersedes(*_TIME.unpack_from(marker)):
             out.tally["forgotten", ""] += 1
@@ -82,6 +99,8 @@ class Handlers:
 
     def _answer(self, routed: Routed, context: Context, chosen: int = 0) -> None:
         if routed.event.respond is not False and TYPES[routed.event.type or ""].answered:
+            if routed.event.placement and routed.event.type not in ("request", "forget"):
+                routed = self._experiments.place(routed)
             self._replies.answer(routed, self.seq, context, chosen)
 
     def _on_click(self, routed: Routed, visitor: Visitor, out: Output) -> None:
@@ -89,6 +108,12 @@ class Handlers:
         action = self._actions.of(event.action) if event.action else self._actions.default
         if action is OTHER:
             out.tally["unknown_actions", ""] += 1
+        if event.list:
+            self._experiments.on_list_click(routed)
+        if action.bought:
+            self._experiments.on_purchase(routed)
+        elif action.takes_back:
+            self._experiments.on_refund(routed)
         if not action.seen or not (event.item or event.items):
             return self._answer(routed, self.context(routed, visitor))
         session = self._session_for(routed, visitor, out)
@@ -194,5 +219,6 @@ class Handlers:
         self._ratings.forget(routed.visitor, out)
         self._baskets.forget(routed.visitor, out)
         self._recommender.forget(routed.visitor)
+        self._experiments.on_forget(routed)
         self._forgotten.put(routed.visitor, _TIME.pack(routed.time) + routed.fingerprint(), routed.arrival)
         self._answer(routed, nobody(routed))

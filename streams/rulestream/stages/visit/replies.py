@@ -12,7 +12,7 @@ from rulestream.formats import key_of
 from rulestream.ranking.batch import Batch, Context, RequestOptions
 from rulestream.ranking.queries import ON_CLICK, ON_CLOSE, ON_RATING, ON_REQUEST
 from rulestream.ranking.recommender import Recommender
-from rulestream.stages.messages import Routed
+from rulestream.stages.messages import Placed, Routed
 from rulestream.stages.stage import Output
 
 OCCASIONS = {"click": ON_CLICK, "rating": ON_RATING, "session_close": ON_CLOSE}
@@ -86,6 +86,8 @@ class Replies:
                 event.placement,
                 degraded,
             )
+            if type(routed) is Placed:
+                answer.list_id, answer.variant = routed.list_id, routed.variant
             key = event.user or event.session
             out.answers.append((key.encode() if key else None, _encode(answer)))
             out.arrivals.append(routed.arrival - routed.waited)

@@ -1,0 +1,71 @@
+"""The placements, and the report of what they earn."""
+
+import asyncio
+import time
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from rulestream.events import BadEventError
+from rulestream.experiments.report import PlacementReport, report
+from rulestream.model.experiments import decode_totals
+from rulestream_service.web.api import Api
+from rulestream_service.web.http.messages import Reply, Request, reply
+from rulestream_service.web.route import Doc, Route
+
+
+class Definition(msgspec.Struct):
+    """A placement as its latest event gave it."""
+
+    variants: dict[str, dict[str, Any]]
+    goal: str | None
+    time: datetime
+
+
+async def placements(api: Api, request: Request) -> Reply:
+    found = {}
+    for name, placement in sorted(api.node.engine.model.experiments.placements.running.items()):
+        comparison = placement.comparisons[-1]
+        # The baseline comes first, so that it stays the baseline when this is edited and sent back.
+        in_order = sorted(comparison.variants, key=lambda variant: variant.name != comparison.baseline)
+        variants = {variant.name: {"share": variant.share, **variant.fields} for variant in in_order}
+        found[name] = Definition(variants, comparison.goal, datetime.fromtimestamp(placement.time, UTC))
+    return reply(found)
+
+
+def _days(text: str | None) -> int | None:
+    if text is None:
+        return None
+    if not (text.isascii() and text.isdigit() and len(text) < 10 and int(text) > 0):
+        raise BadEventError("bad_value", f"`days` is {text!r:.60}, but it must be a whole number from 1")
+    return int(text)
+
+
+async def get_report(api: Api, request: Request) -> Reply:
+    """Every partition publishes its totals to the model, so no other worker need be asked."""
+    days = _days(request.query.get("days"))
+    await api.node.settle()
+    experiments = api.node.engine.model.experiments
+    with_removed = request.query.get("removed") == "true"
+    chosen = [one for one in experiments.placements.all.values() if one.running or with_removed]
+    rows = map(decode_totals, list(experiments.totals.values()))
+    return reply(await asyncio.to_thread(report, chosen, rows, time.time(), days))
+
+
+PLACEMENTS = Doc(
+    "placements", "List the defined placements.", replies={200: (dict[str, Definition], "By name.")}
+)
+REPORT = Doc(
+    "report",
+    "Report what each placement's variants earned, for the whole cluster.",
+    replies={200: (dict[str, PlacementReport], "By placement.")},
+    query={
+        "days": "Cover this many days in UTC, of which today is one. Default: all.",
+        "removed": "`true` also reports on placements that have been removed.",
+    },
+)
+ROUTES = [
+    Route("GET", "/v1/placements", placements, PLACEMENTS),
+    Route("GET", "/v1/report", get_report, REPORT),
+]

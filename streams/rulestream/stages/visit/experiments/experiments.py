@@ -1,0 +1,253 @@
+"""What Visit calls. While no placement has been defined, every call returns at once."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+
+from rulestream.events import Event
+from rulestream.events.actions import IMPRESSION, OTHER, VIEW, action_of
+from rulestream.experiments.list_ids import ListId
+from rulestream.experiments.orders import KEPT_ITEMS, Refund
+from rulestream.experiments.placements import Arm, Placement
+from rulestream.experiments.totals import DAY, Outcomes, Totals
+from rulestream.formats import Format, Record, hashed_id, key_of, stored_key, visitor_key
+from rulestream.model import records as kinds
+from rulestream.settings import Settings
+from rulestream.stages.messages import Note, Routed
+from rulestream.stages.stage import Output
+from rulestream.stages.table import Counters, Table
+from rulestream.stages.visit.experiments import notes
+from rulestream.stages.visit.experiments.acts import Acts
+from rulestream.stages.visit.experiments.books import Books
+from rulestream.stages.visit.experiments.definitions import Definitions
+from rulestream.stages.visit.experiments.lists import listed, moment_of, place, read_answer, session_of
+from rulestream.stages.visit.experiments.outbox import Outbox
+from rulestream.stages.visit.experiments.people import People
+from rulestream.stages.visit.experiments.totals import TotalsTable
+
+OWN_TYPES = {"placement", "impression"}  # they change no visitor
+KNOWN_LISTS = 400_000  # in the cluster: the window in which a repeated impression or request is known
+KNOWN_SECONDS = 2 * DAY
+PUBLISH_EVERY = 0.5
+
+
+def _items(event: Event) -> list[int]:
+    names = event.items or ([event.item] if event.item else [])
+    return sorted(map(key_of, names))[:KEPT_ITEMS]
+
+
+class Experiments:
+    def __init__(
+        self,
+        settings: Settings,
+        counters: Counters,
+        forgotten_at: Callable[[int], float],
+        partition: int,
+        partitions: int,
+    ) -> None:
+        self._partition, self._forgotten_at = partition, forgotten_at
+        self._idle_seconds = settings.visitor_days * DAY
+        self._definitions = Definitions()
+        self._registry = self._definitions.registry
+        self._people = People(math.ceil(settings.max_visitors / partitions))
+        self._totals = TotalsTable(partition, partitions)
+        self._known = Table(b"K", Format("known list"), math.ceil(KNOWN_LISTS / partitions))
+        self._outbox = Outbox(counters, partition, partitions, self._read)
+        self._acts = Acts(self._people, Books(self._registry, self._people, self._totals), self._outbox)
+        self.tables = [self._definitions.table, self._totals.table, self._known, *self._people.tables]
+        self._writers = {
+            kinds.PLACEMENT: self._definitions.model_record,
+            kinds.TOTALS: self._totals.model_record,
+            kinds.SEED: self._people.model_record,
+        }
+        self._redefined: list[int] = []
+        self._unranked: dict[str, tuple[Arm, int]] = {}  # lists whose items are yet to come, with their day
+        self._published_at = -math.inf
+
+    def _at(self, arrival: float) -> None:
+        """Move the log's clock on."""
+        self._people.now = self._outbox.now = arrival
+        self._totals.begin_day(int(arrival // DAY))
+
+    def expire(self, arrival: float) -> None:
+        if self._registry.all:
+            self._people.expire(arrival - self._idle_seconds)
+            self._known.expire(arrival - KNOWN_SECONDS)
+
+    # Events
+
+    def on_event(self, routed: Routed, out: Output) -> None:
+        """Take an event of one of OWN_TYPES."""
+        out.tally["events", routed.event.type or ""] += 1
+        if routed.event.type == "impression":
+            self._on_impression(routed)
+        elif placement := self._definitions.decide(routed):
+            self._at(routed.arrival)
+            self._outbox.send_to_all(notes.Defined(placement))
+
+    def place(self, routed: Routed) -> Routed:
+        """If its placement is defined, give an event its variant, and count the list that it will get."""
+        placement = self._registry.running.get(routed.event.placement or "")
+        if placement is None:
+            return routed
+        self._at(routed.arrival)
+        placed, list_id = place(routed, placement, self._registry, self.seed_of(routed.visitor))
+        act = listed(routed, list_id)
+        if self._count_list(act, has_id=routed.event.id is not None):
+            self._unranked[placed.list_id] = list_id.arm, act.moment.day
+        return placed
+
+    def seed_of(self, visitor: int) -> int:
+        return self._people.load(visitor).seed
+
+    def _on_impression(self, routed: Routed) -> None:
+        if list_id := self._list_of(routed):
+            self._at(routed.arrival)
+            self._outbox.send(list_id.serial, notes.Seen(list_id, moment_of(routed).day))
+
+    def on_list_click(self, routed: Routed) -> None:
+        event, action = routed.event, action_of(routed.event.action)
+        if action is IMPRESSION:
+            self._on_impression(routed)
+        elif action.weight and not action.bought and (list_id := self._list_of(routed)):
+            self._at(routed.arrival)
+            item = (event.items or [event.item or ""])[0]
+            who = routed.visitor, session_of(event), moment_of(routed)
+            self._acts.take(notes.Clicked(*who, list_id, item, action in (VIEW, OTHER)))
+
+    def on_purchase(self, routed: Routed) -> None:
+        event = routed.event
+        if self._registry.all and event.learn is not False:
+            self._at(routed.arrival)
+            who = routed.visitor, session_of(event), moment_of(routed)
+            order = visitor_key(None, event.order)
+            self._acts.take(
+                notes.Bought(*who, order, _items(event), event.value or 0.0, self._list_of(routed))
+            )
+
+    def on_refund(self, routed: Routed) -> None:
+        if not self._registry.all:
+            return
+        self._at(routed.arrival)
+        event = routed.event
+        refund = Refund(_items(event), event.value, key_of(event.id or ""))
+        order = visitor_key(None, event.order)
+        # With no visitor of its own, a refund comes as that of a session named after its order.
+        buyer = self._people.buyers.visitor_of(order) if order == routed.visitor else 0
+        visitor = buyer or routed.visitor
+        self._outbox.send(
+            visitor, notes.Refunded(visitor, session_of(event), moment_of(routed), order, refund)
+        )
+
+    def on_login(self, routed: Routed) -> None:
+        if self._registry.running and moment_of(routed).time >= self._forgotten_at(routed.visitor):
+            self._at(routed.arrival)
+            self._acts.log_in(routed.visitor, session_of(routed.event), moment_of(routed))
+
+    def on_forget(self, routed: Routed) -> None:
+        self._outbox.now = routed.arrival
+        self._acts.forget(routed.visitor, moment_of(routed))
+
+    def _list_of(self, routed: Routed) -> ListId | None:
+        list_id = ListId.parse(routed.event.list)
+        if list_id is None or not list_id.counted or routed.event.learn is False:
+            return None
+        return list_id if self._registry.has_arm(list_id.arm) else None
+
+    # Notes
+
+    def on_note(self, note: Note) -> None:
+        self._at(note.arrival)
+        self._read(note.body)
+
+    def _read(self, note: notes.AnyNote) -> None:
+        match note:
+            case notes.Served():
+                act = note.listed
+                if self._registry.is_kept(act.list_id.arm.comparison) and self._count_list(act, note.has_id):
+                    self._totals.day(act.list_id.arm, act.moment.day).recommended.add(note.items)
+            case notes.Seen():
+                if self._is_new(note.list_id.serial):
+                    self._totals.day(note.list_id.arm, note.day).figures.impressions += 1
+            case notes.Linked():
+                self._acts.link(note)
+            case notes.Defined():
+                self._define(note.placement)
+            case _:
+                if note.moment.time >= self._forgotten_at(note.visitor):
+                    self._acts.take(note)
+
+    def _count_list(self, act: notes.Listed, has_id: bool) -> bool:
+        """Say whether the list was counted."""
+        if has_id and not self._is_new(self._totals.own_key(act.list_id.serial.to_bytes(8))):
+            return False
+        if act.visitor:
+            self._read(act)
+        if act.list_id.counted:
+            self._totals.day(act.list_id.arm, act.moment.day).figures.lists += 1
+        return act.list_id.counted
+
+    def _is_new(self, key: int) -> bool:
+        if key in self._known:
+            return False
+        self._known.put(key, b"", self._people.now)
+        return True
+
+    def _define(self, placement: Placement) -> None:
+        keys = self._definitions.put(placement)
+        if self._partition == 0:
+            self._redefined += keys
+        self._totals.keep(self._is_reported)
+
+    def _is_reported(self, row: Totals) -> bool:
+        comparison = self._registry.comparisons.get(row.comparison)
+        if comparison and isinstance(row, Outcomes):
+            return row.period >= comparison.period
+        return self._registry.is_kept(row.comparison)
+
+    # Output
+
+    def flush(self, out: Output) -> None:
+        """Call it once the answers are in `out`."""
+        if not self._registry.all and not self._people.reseeded and not self._outbox.records:
+            return
+        if self._unranked:
+            self._count_items(out.answers)
+        out.visit += self._outbox.records
+        out.model += map(self._definitions.model_record, self._redefined)
+        out.model += map(self._people.model_record, self._people.reseeded)
+        self._outbox.records, self._redefined, self._people.reseeded = [], [], []
+
+    def _count_items(self, answers: Sequence[tuple[bytes | None, bytes]]) -> None:
+        for _, answer in reversed(answers):
+            if not self._unranked:
+                break
+            served = read_answer(answer)
+            if where := self._unranked.pop(served.id or "", None):
+                self._totals.day(*where).recommended.add(served.names())
+        self._unranked = {}
+
+    def tick(self, now: float, out: Output) -> None:
+        if self._totals.has_news and abs(now - self._published_at) >= PUBLISH_EVERY:
+            self._published_at = now
+            self.publish(out)
+
+    def publish(self, out: Output) -> None:
+        """Bring the table of totals, and the model, up to date."""
+        out.model += self._totals.publish()
+
+    def resume(self) -> None:
+        self._definitions.resume()
+
+    def model_keys(self) -> Iterator[bytes]:
+        if self._partition == 0:
+            yield from (stored_key(kinds.PLACEMENT, key) for key in self._definitions.table)
+        yield from (stored_key(kinds.TOTALS, key) for key in self._totals.table)
+        yield from (stored_key(kinds.SEED, key) for key in self._people.seeded())
+
+    def model_records(self, key: bytes) -> list[Record]:
+        """Return the record of a model key, if that is of a kind of ours."""
+        writer = self._writers.get(key[:1])
+        return [writer(hashed_id(key))] if writer else []
+
+    def sizes(self) -> dict[str, int]:
+        return {"participants": len(self._people), "totals": len(self._totals.table)}
