@@ -4,8 +4,9 @@ WORKDIR /src
 COPY pyproject.toml README.md ./
 COPY streams streams
 COPY service service
+# faust-streaming has no wheel for ARM. With no compiler here, its source installs as plain Python.
 RUN python -m venv --without-pip /opt/rulestream/venv \
-    && python -m pip --python /opt/rulestream/venv/bin/python install --only-binary :all: .
+    && python -m pip --python /opt/rulestream/venv/bin/python install --prefer-binary .
 COPY docker/rulestream /opt/rulestream/bin/rulestream
 RUN chmod 755 /opt/rulestream/bin/rulestream && /opt/rulestream/bin/rulestream --compile-kernels
 

@@ -26,7 +26,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-kafka: .venv/.dev
+kafka: .venv/.broker
 	$(BIN)/python -m tests.broker $(PORT)
 
 bench: .venv/.bench
@@ -47,6 +47,10 @@ $(BIN)/uv:
 
 .venv/.product: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable .
+	touch $@
+
+.venv/.broker: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[broker]'
 	touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/uv

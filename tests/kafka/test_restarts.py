@@ -102,4 +102,4 @@ def test_rows_of_an_unknown_format_are_refused(kafka, tmp_path):
     produce(kafka, [b"\x09from the future"], "visit-changelog", lambda _: b"v12345678")
     with Worker(kafka, tmp_path / "data") as worker:
         assert worker.process.wait(90) == 1
-    assert "Error: found data in format version 09" in worker.log.read_text()
+    assert "in format version 09, but this release reads" in worker.log.read_text()

@@ -73,8 +73,9 @@ class Table:
         return self._version + row[1 : STAMP.size] + self.format.upgrade(row[:1], row[STAMP.size :])
 
     def restore(self, rows: list[tuple[bytes, bytes]]) -> None:
+        rows = [(key, self.upgraded(value)) for key, value in rows]
         rows.sort(key=lambda row: STAMP.unpack_from(row[1])[1])
-        self._rows = OrderedDict((hashed_id(key), self.upgraded(value)) for key, value in rows)
+        self._rows = OrderedDict((hashed_id(key), value) for key, value in rows)
         self._writes = STAMP.unpack_from(rows[-1][1])[1] if rows else 0
 
 
