@@ -61,3 +61,8 @@ class Related(msgspec.Struct):
 
     item: str
     items: list[Entry]
+
+
+def amended(answer: bytes, **members: Any) -> bytes:
+    """Return an answer's JSON with some members changed."""
+    return msgspec.json.encode(msgspec.json.decode(answer, type=dict[str, msgspec.Raw]) | members)

@@ -30,8 +30,8 @@ def _no_list(trigger: str, fields: Mapping[str, Any]) -> Answer:
     def text(name: str) -> str | None:
         return None if fields.get(name) is None else str(fields[name])
 
-    about = {"session": text("session"), "placement": text("placement")}
-    return Envelope(text("user"), text("id"), trigger, 0, datetime.now(UTC), [], degraded=True, **about)
+    now = datetime.now(UTC)
+    return Envelope(text("user"), text("id"), trigger, 0, now, [], text("session"), text("placement"), True)
 
 
 def recommend(fields: Mapping[str, Any], seconds: float) -> Call[Answer]:

@@ -21,6 +21,7 @@ TYPES = {
     "session_close": TypeRow(needs=(VISITOR,)),
     "request": TypeRow(needs=()),
     "item": TypeRow(needs=(("item",),), answered=False, key="item"),
+    "rule": TypeRow(needs=(("item",), ("items",)), answered=False, key="item"),
     "profile": TypeRow(needs=(("user",), ("attributes",)), answered=False),
     "forget": TypeRow(needs=(VISITOR,)),
     "placement": TypeRow(needs=(("placement",),), answered=False),

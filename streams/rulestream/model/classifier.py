@@ -1,6 +1,7 @@
 """The fitted classifier, which tells from a profile and an item's attributes whether one likes the other."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import msgspec
@@ -12,6 +13,7 @@ from rulestream.mining.classifiers.classifier import Classifier
 from rulestream.mining.classifiers.conditions import Condition
 from rulestream.mining.classifiers.cpar import laplace_accuracy
 from rulestream.mining.classifiers.miner import RULE
+from rulestream.model.blocks import Blocks
 from rulestream.model.catalogue import Catalogue
 from rulestream.model.records import CLASSIFIER, CLASSIFIER_FORMAT
 
@@ -43,7 +45,8 @@ def record_of(fitted: Classifier) -> Record:
 
 
 class LikeClassifier:
-    def __init__(self, catalogue: Catalogue, profiles: dict[int, dict[str, Any]]) -> None:
+    def __init__(self, catalogue: Catalogue, profiles: dict[int, dict[str, Any]], blocks: Blocks) -> None:
+        self._blocks = blocks
         self._listings, self._profiles = catalogue.listings, profiles
         self.apply([(CLASSIFIER, None)])
 
@@ -53,7 +56,14 @@ class LikeClassifier:
             _decode(CLASSIFIER_FORMAT.payload(value)) if value else ("cba", [1, 1], [], b"", 0)
         )
         ranked = np.frombuffer(rules, RULE).copy()
-        self.fitted = Classifier(method, CLASSES, np.array(sizes), conditions, ranked, default)
+        self._as_fitted = Classifier(method, CLASSES, np.array(sizes), conditions, ranked, default)
+        self.drop_blocked()
+
+    def drop_blocked(self) -> None:
+        ranked = self._as_fitted.ranked
+        if self._blocks and len(ranked):
+            ranked = ranked[[not self._blocks.has(rule.body, rule.label) for rule in self._as_fitted.rules]]
+        self.fitted = replace(self._as_fitted, ranked=ranked)
         accuracy = laplace_accuracy(ranked, self.fitted.sizes)
         #: P(like) by deciding rule. The last, for "no rule", is NaN.
         self.chances = np.append(np.where(ranked["label"] == LIKE, accuracy, 1 - accuracy), np.nan)

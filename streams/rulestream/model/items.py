@@ -1,6 +1,6 @@
 """Items' rows and names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
 import msgspec
@@ -23,6 +23,7 @@ class Items:
     def __init__(self) -> None:
         self.rows = empty_rows(support.ITEM, support.RULE)
         self.names = empty_rows(NAME, "u1")  # as JSON strings, ready to be written into answers
+        self.on_come_or_go: Callable[[list[int]], None] = lambda keys: None  # told by `apply`
 
     def __len__(self) -> int:
         return row_count(self.rows)
@@ -100,6 +101,7 @@ class Items:
         latest = dict(records)
         if gone := [hashed_id(key) for key, value in latest.items() if value is None]:
             self.drop(gone)
+            self.on_come_or_go(gone)
         values = [ITEM_FORMAT.payload(value) for value in latest.values() if value is not None]
         headers = loaded(b"".join([value[:HEADER_BYTES] for value in values]))
         ends = (HEADER_BYTES + headers["size"] * RULE_BYTES).tolist()
@@ -108,4 +110,6 @@ class Items:
         nameless = np.flatnonzero(slots_of(self.names, headers["key"]) < 0).tolist()
         new = [n for n in nameless if len(values[n]) > ends[n]]
         self._put_names(headers["key"][new], [values[n][ends[n] :] for n in new])
+        if new:
+            self.on_come_or_go(headers["key"][new].tolist())
         return headers

@@ -6,12 +6,14 @@ from typing import Any
 
 from rulestream.formats import Record, hashed_id
 from rulestream.model import records as kinds
+from rulestream.model.blocks import Blocks
 from rulestream.model.catalogue import Catalogue
 from rulestream.model.classifier import LikeClassifier
 from rulestream.model.experiments import Experiments
 from rulestream.model.items import Items
 from rulestream.model.ratings import Ratings
 from rulestream.model.recent import RecentSessions
+from rulestream.model.search import Search
 from rulestream.model.trending import Trending
 from rulestream.settings import Settings
 
@@ -21,16 +23,19 @@ class Model:
         self.items = Items()
         self.catalogue = Catalogue()
         self.trending = Trending(self.items, self.catalogue, settings)
+        self.search = Search(self.items, self.catalogue, settings)
+        self.blocks = Blocks()
         self.ratings = Ratings()
         self.profiles: dict[int, dict[str, Any]] = {}
         self.private: set[int] = set()  # visitors whose profile shapes only their own lists
         self.recent = RecentSessions()
-        self.classifier = LikeClassifier(self.catalogue, self.profiles)
+        self.classifier = LikeClassifier(self.catalogue, self.profiles, self.blocks)
         self.experiments = Experiments()
         self.weights: bytes | None = None
         self._parts: dict[bytes, Callable[[Sequence[Record]], None]] = {
             kinds.ITEM: lambda records: self.trending.note(self.items.apply(records)),
-            kinds.LISTING: lambda records: self.trending.reconsider(self.catalogue.apply(records)),
+            kinds.LISTING: self._apply_listings,
+            kinds.BLOCKS: self._apply_blocks,
             kinds.RATING: self.ratings.apply,
             kinds.PROFILE: self._apply_profiles,
             kinds.BASKET: self.recent.apply,
@@ -48,6 +53,14 @@ class Model:
         for kind, apply in self._parts.items():
             if kind in by_kind:
                 apply(by_kind[kind])
+
+    def _apply_listings(self, records: Sequence[Record]) -> None:
+        self.trending.reconsider(self.catalogue.apply(records))
+        self.search.note(hashed_id(key) for key, _ in records)
+
+    def _apply_blocks(self, records: Sequence[Record]) -> None:
+        self.blocks.apply(records)
+        self.classifier.drop_blocked()
 
     def _apply_profiles(self, records: Sequence[Record]) -> None:
         for key, value in records:

@@ -168,5 +168,6 @@ def warm_up() -> None:
     runtime = LocalRuntime(Settings(max_articles=18, recent_sessions=20))
     runtime.feed(map(msgspec.json.encode, events))
     runtime.engine.related("0", 0.0)
+    deque(runtime.engine.model.search.steps("1", 1), 0)
     reserve(runtime.engine.model.catalogue.rows, 0, 1000)  # as a large batch of listings would
     deque(runtime.rows("count"), 0)

@@ -3,10 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from rulestream.events import BadEventError
 from rulestream.formats import Record
+
+if TYPE_CHECKING:
+    from rulestream.stages.messages import Routed
 
 MAX_RECORD_BYTES = 900_000  # no stage writes a larger value, so Kafka's default limit always holds
 
@@ -49,6 +52,7 @@ class Output:
     model: list[Record] = field(default_factory=list)
     related: list[Record] = field(default_factory=list)
     answers: list[tuple[bytes | None, bytes]] = field(default_factory=list)  # key, JSON
+    causes: list["Routed"] = field(default_factory=list)  # for each answer, its event
     arrivals: list[float] = field(default_factory=list)  # for each answer, when its event reached the log
     rejected: list[Rejection] = field(default_factory=list)
     changed_since: list[float] = field(default_factory=list)  # for each item re-mined, its oldest news

@@ -11,9 +11,10 @@ from rulestream.formats import Record, hashed_id, key_of, stored_key
 from rulestream.mining.rules import support
 from rulestream.mining.rules.observations import OBSERVATION
 from rulestream.model.items import Items
-from rulestream.model.records import ITEM, LISTING
+from rulestream.model.records import BLOCKS, ITEM, LISTING
 from rulestream.ranking.recommender import Recommender
 from rulestream.settings import Settings
+from rulestream.stages.count.blocks import BlockedRules
 from rulestream.stages.count.listings import Listings
 from rulestream.stages.count.related import RelatedFeed
 from rulestream.stages.messages import Observed, Routed, unpack, unseen
@@ -35,7 +36,8 @@ class Count:
         self._rows_per_tick = settings.budget_ms * ROWS_PER_MS
         self._items, self._listings = Items(), Listings(cap)
         self._counters, self._marks = Counters(), Marks()
-        self.tables = [self._counters, self._marks, *self._listings.tables]
+        self._blocked = BlockedRules()
+        self.tables = [self._counters, self._marks, self._blocked.table, *self._listings.tables]
         self._related = RelatedFeed(self._items, recommender)
         self._pending = [np.zeros(0, "i8")]  # the slots of rows with changes
         self._mined: set[int] = set()  # slots, since the last checkpoint
@@ -49,9 +51,11 @@ class Count:
             if isinstance(packet, Observed):
                 self._on_observed(packet, out)
             else:
-                self._on_items(
-                    [m for m in unseen(packet, self._marks, out, "count") if isinstance(m, Routed)], out
-                )
+                events = [m for m in unseen(packet, self._marks, out, "count") if isinstance(m, Routed)]
+                self._on_items([routed for routed in events if routed.event.type == "item"], out)
+                for routed in events:
+                    if routed.event.type == "rule":
+                        self._blocked.update(routed, out)
 
     def _on_observed(self, packet: Observed, out: Output) -> None:
         observed, source = np.frombuffer(packet.observations, OBSERVATION), key_of(packet.source)
@@ -161,6 +165,7 @@ class Count:
     def model_keys(self) -> Iterator[bytes]:
         for table in self._listings.tables:
             yield from (stored_key(LISTING, key) for key in table)
+        yield from (stored_key(BLOCKS, key) for key in self._blocked.table)
         rows = self._items.rows
         yield from (stored_key(ITEM, key) for key in rows.headers["key"][live_slots(rows)].tolist())
 
@@ -170,6 +175,8 @@ class Count:
         for key in keys:
             if key[:1] == LISTING:
                 out.model.append((key, self._listings.model_value(hashed_id(key))))
+            elif key[:1] == BLOCKS:
+                out.model.append(self._blocked.model_record(hashed_id(key)))
             elif key[:1] == ITEM:
                 items[key] = None
         slots = slots_of(self._items.rows, [hashed_id(key) for key in items])

@@ -90,4 +90,5 @@ class Replies:
                 answer.list_id, answer.variant = routed.list_id, routed.variant
             key = event.user or event.session
             out.answers.append((key.encode() if key else None, _encode(answer)))
+            out.causes.append(routed)
             out.arrivals.append(routed.arrival - routed.waited)

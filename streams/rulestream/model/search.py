@@ -1,0 +1,177 @@
+"""Finding items by any part of their id or title.
+
+Each item's text lies in one flat array, under a few bits that say which letters and pairs of letters it
+has. A search reads those bits for every item, and the text of only the few that could match.
+"""
+
+import unicodedata
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulestream.arrays.compiled import Row, inline, tight
+from rulestream.arrays.rows import Rows, empty_rows, find, header_type, put, remove, slots_of
+from rulestream.arrays.select import offer
+from rulestream.arrays.typed import Bytes, Doubles, Ints, Keys
+from rulestream.mining.rules.support import support_of
+from rulestream.model.catalogue import Catalogue
+from rulestream.model.items import Items
+from rulestream.settings import Settings
+
+TITLES = ("title", "name", "product_name", "description")  # the first that an item has is its title
+LONGEST_TITLE = 200
+MOST_WORDS = 12
+INDEXED_TOGETHER = 512
+SEARCHED_TOGETHER = 16_384  # well under a millisecond's work
+
+TEXT = header_type(("letters", "u8"), ("pairs", "u8", (2,)), ("item_slot", "i8"))
+
+
+class Wanted(NamedTuple):
+    words: Rows  # each with its bits, like an item's text
+    count: int
+    min_visitors: int
+
+
+class Found(NamedTuple):
+    """The best matches so far."""
+
+    popularity: Doubles
+    slots: Ints  # among the texts
+
+
+def title_of(attributes: dict[str, Any]) -> str:
+    for name in TITLES:
+        value = attributes.get(name)
+        value = value[0] if isinstance(value, list) and value else value
+        if type(value) in (str, int, float) and str(value).strip():
+            return str(value)[:LONGEST_TITLE]
+    return ""
+
+
+def folded(text: str) -> bytes:
+    """Drop what people do not type exactly.
+
+    >>> folded("Crème BRÛLÉE")
+    b'creme brulee'
+    """
+    if not text.isascii():
+        letters = unicodedata.normalize("NFKD", text)
+        text = "".join(letter for letter in letters if not unicodedata.combining(letter))
+    return text.casefold().encode(errors="replace")
+
+
+def _with_texts(rows: Rows, keys: Iterable[int], texts: list[bytes], item_slots: Ints | int = 0) -> Rows:
+    """Add texts, none of them empty, with their bits."""
+    headers = np.zeros(len(texts), TEXT)
+    headers["key"] = list(keys)
+    headers["size"] = [len(text) for text in texts]
+    headers["item_slot"] = item_slots
+    ends = np.cumsum(headers["size"])
+    starts = ends - headers["size"]
+    letters = np.frombuffer(b"".join(texts), "u1")
+    wide, one = letters.astype("u8"), np.uint64(1)
+    pairs = (wide * 256 + np.roll(wide, -1)) * 40_503 // 512 % 128  # a multiplicative hash, to 7 bits
+    headers["letters"] = np.bitwise_or.reduceat(one << wide % 64, starts)
+    for half in range(2):
+        bits = np.where(pairs // 64 == half, one << pairs % 64, 0)
+        bits[ends - 1] = 0  # a last letter starts no pair
+        headers["pairs"][:, half] = np.bitwise_or.reduceat(bits, starts)
+    return put(rows, headers, letters)
+
+
+@inline
+def _may_hold(text: Row, word: Row) -> bool:
+    missing = word.letters & ~text.letters
+    for half in range(2):
+        missing |= word.pairs[half] & ~text.pairs[half]
+    return bool(missing == 0)
+
+
+@inline
+def _holds(texts: Bytes, text: Row, words: Bytes, word: Row) -> bool:
+    for at in range(text.start, text.start + text.size - word.size + 1):
+        same = 0
+        while same < word.size and texts[at + same] == words[word.start + same]:
+            same += 1
+        if same == word.size:
+            return True
+    return False
+
+
+@inline
+def is_public(listed: Rows, item: Row, min_visitors: int) -> bool:
+    return bool(max(item.sessions, item.likes) >= min_visitors or find(listed, item.key) >= 0)
+
+
+@tight
+def _search(
+    texts: Rows, items: Rows, listed: Rows, wanted: Wanted, start: int, end: int, found: Found, size: int
+) -> int:
+    most, words = len(found.slots), wanted.words
+    for slot in range(start, end):
+        text = texts.headers[slot]
+        matches = text.key != 0
+        for n in range(wanted.count):
+            matches &= _may_hold(text, words.headers[n])
+        if not matches:
+            continue
+        item = items.headers[text.item_slot]
+        popularity = support_of(item) + 1 / (1 + text.size)  # among equals, the shortest is the closest
+        matches = size < most or popularity > found.popularity[most - 1]
+        for n in range(wanted.count):
+            matches = matches and _holds(texts.cells, text, words.cells, words.headers[n])
+        if matches and is_public(listed, item, wanted.min_visitors):
+            size = offer(found.popularity, found.slots, size, most, popularity, slot)
+    return size
+
+
+class Search:
+    def __init__(self, items: Items, catalogue: Catalogue, settings: Settings) -> None:
+        self._items = items
+        self._catalogue = catalogue
+        self._min_visitors = settings.min_visitors
+        self._texts = empty_rows(TEXT, "u1")
+        self._changed: set[int] = set()
+        items.on_come_or_go = self.note
+
+    def note(self, keys: Iterable[int]) -> None:
+        """These items are new, or gone, or may have a new title."""
+        self._changed.update(keys)
+        if len(self._changed) >= INDEXED_TOGETHER:
+            self._index()
+
+    def _index(self) -> None:
+        keys = np.array(list(self._changed), "u8")
+        self._changed.clear()
+        slots = slots_of(self._items.rows, keys)
+        remove(self._texts, keys[slots < 0])
+        keys, slots = keys[slots >= 0], slots[slots >= 0]
+        texts = []
+        for key, name in zip(keys.tolist(), self._items.names_of(keys), strict=True):
+            listing = self._catalogue.listings.get(key)
+            texts.append(folded(f"{name or ''} {title_of(listing.attributes) if listing else ''}"))
+        if texts:
+            self._texts = _with_texts(self._texts, keys.tolist(), texts, slots)
+
+    def steps(self, query: str, top: int) -> Iterator[Keys]:
+        """Yield the most popular items so far that hold every word. The last is the result.
+
+        The model may change between steps, so a caller can let other work go first.
+        """
+        words = folded(query).split()[:MOST_WORDS]
+        rows = empty_rows(TEXT, "u1")
+        if words:
+            rows = _with_texts(rows, range(1, len(words) + 1), words)
+        wanted = Wanted(rows, len(words), self._min_visitors)
+        found, size = Found(np.zeros(top), np.zeros(top, "i8")), 0
+        if self._changed:
+            self._index()
+        slots = int(self._texts.tally["slots"][0])
+        for start in range(0, slots or 1, SEARCHED_TOGETHER):
+            end = min(start + SEARCHED_TOGETHER, slots)
+            size = _search(
+                self._texts, self._items.rows, self._catalogue.rows, wanted, start, end, found, size
+            )
+            yield self._texts.headers["key"][found.slots[:size]]
