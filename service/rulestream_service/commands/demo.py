@@ -21,7 +21,9 @@ def _source(name: str) -> ParameterSource | None:
 
 @click.command()
 @click.option("--seed", default=0, show_default=True, help="Chooses the generated traffic.")
-@click.option("--serve", is_flag=True, help="Show the page and the API on endless traffic.")
+@click.option(
+    "--serve", is_flag=True, help="Show the page and the API, with an experiment on simulated shoppers."
+)
 @click.option(
     "--rate",
     type=click.FloatRange(0.01, 100_000),
@@ -56,11 +58,13 @@ def demo(
         click.echo(f"Sending {rate:g} events a second to {kafka.topic('events')}. Ctrl-C stops it.", err=True)
         send_to_kafka(Shop(seed), rate, kafka)
     elif serve:
+        from rulestream_service.demo.experiment import NOTICE
         from rulestream_service.demo.served import ServedShop
         from rulestream_service.web.server import run_node
 
+        click.echo(NOTICE, err=True)
         with TemporaryDirectory(prefix="rulestream-demo-") as folder:
-            status = run_node(ServedShop(settings, Path(folder), Shop(seed), rate), server, api)
+            status = run_node(ServedShop(settings, Path(folder), seed, rate), server, api)
         os._exit(status)
     else:
         from rulestream_service.demo.tour import Tour

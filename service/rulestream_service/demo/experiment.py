@@ -5,6 +5,7 @@ from collections.abc import Callable
 from itertools import count
 
 from rulestream.answers import Answer
+from rulestream.events import Event as Request
 from rulestream_service.demo.shop import Event, Shop
 
 PLACEMENT = "product page (simulated shoppers)"
@@ -31,16 +32,14 @@ BUYS_AFTER_CLICK, BUYS_FROM_CART = 0.25, 0.4
 class Shoppers:
     """They see only the items of a list, never which variant made it."""
 
-    def __init__(self, shop: Shop, seed: int, ask: Callable[[list[Event]], list[Answer]]) -> None:
+    def __init__(self, shop: Shop, seed: int, ask: Callable[[list[Request]], list[Answer]]) -> None:
         self._facts = {event["item"]: event["attributes"] for event in shop.catalogue()}
         self._chance, self._ask, self._orders = random.Random(seed).random, ask, count(1)
 
     def react(self, events: list[Event]) -> list[Event]:
         """Return the events, each click followed by what its page led to."""
         clicks = [event for event in events if event["type"] == "click"]
-        requests = [
-            {"user": click["user"], "items": [click["item"]], "placement": PLACEMENT} for click in clicks
-        ]
+        requests = [Request("request", one["user"], item=one["item"], placement=PLACEMENT) for one in clicks]
         answers = iter(self._ask(requests))
         result = []
         for event in events:

@@ -27,7 +27,10 @@ class Asker:
                 answer = await self._peers.ask(owner, raw, timeout_ms / 1000)
             outcome = "forwarded" if answer else "degraded"
         node.metrics.tally["http_requests", outcome] += 1
-        return answer or await self.answer_here(request)
+        answer = answer or await self.answer_here(request)
+        if request.placement or node.logs_lists:
+            asyncio.get_running_loop().call_soon(node.served, request, answer, time.time())  # after the reply
+        return answer
 
     def answer_here(self, request: Event) -> asyncio.Future[bytes]:
         """Requests that arrive in one turn of the loop are ranked together."""

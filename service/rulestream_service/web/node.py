@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Protocol
 
+from rulestream.events import Event
 from rulestream.runtime.metrics import Metrics
 from rulestream.stages.engine import Engine
 
@@ -19,6 +20,7 @@ class Node(Protocol):
 
     engine: Engine
     metrics: Metrics
+    logs_lists: bool
 
     @property
     def sent(self) -> Notes: ...
@@ -32,5 +34,8 @@ class Node(Protocol):
     async def publish(
         self, records: Iterable[tuple[bytes | None, bytes]], origins: Sequence[bytes | None] = ()
     ) -> None: ...
+    def served(self, request: Event, answer: bytes, now: float) -> None:
+        """Count and log a list that has left over HTTP. Without `logs_lists`, only placements need it."""
+
     async def run(self) -> None: ...
     def stop(self) -> None: ...

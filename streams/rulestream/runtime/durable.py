@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
+from rulestream.events import Event
 from rulestream.formats import Record
 from rulestream.runtime.folder import MODEL, OFFSET, OFFSET_FORMAT, STAGES, StoredNotes, load
 from rulestream.runtime.local import LocalRuntime, warm_up
@@ -20,6 +21,7 @@ from rulestream.stages.stage import Output
 
 LONG_SLICE = 0.02  # seconds; after one, requests get a millisecond and not just one turn of the loop
 TICK_SECONDS = 1.0
+LISTS_GATHER = 0.02  # seconds for which served lists wait to share a commit
 PURGE_REST = 50  # times as long as a purge took, before the next may begin
 
 log = logging.getLogger(__name__)
@@ -29,6 +31,7 @@ class DurableRuntime:
     """Posts that arrive during one commit share the next. To the HTTP API it looks like a worker."""
 
     healthy = True  # whatever goes wrong ends `run`
+    logs_lists = False  # it has no topics
 
     def __init__(self, settings: Settings, folder: Path) -> None:
         self._folder, self._local = folder, LocalRuntime(settings)
@@ -37,6 +40,7 @@ class DurableRuntime:
         self.ready = self._stopping = False
         self.sent: StoredNotes
         self._posts = Posts()
+        self._lists = Output()  # news of the lists that were served since the last turn
         self._wanted = asyncio.Event()
         self._unpurged, self._rested_at = True, 0.0  # the last run may have been killed after a forget
 
@@ -56,6 +60,18 @@ class DurableRuntime:
         self._posts.add(post := Post((value for _, value in records), origins))
         self._wanted.set()
         await post.stored
+
+    def served(self, request: Event, answer: bytes, now: float) -> None:
+        is_first = not self._lists.visit
+        self.engine.serving.count(request, answer, now, self._lists)
+        if is_first and self._lists.visit:
+            asyncio.get_running_loop().call_later(LISTS_GATHER, self._wanted.set)
+
+    def _count_lists(self) -> None:
+        if self._lists.visit:
+            out, self._lists = self._lists, Output()
+            self._local.settle(time.time(), out)
+            self.metrics.observe(out)
 
     def stop(self) -> None:
         self._stopping = True
@@ -98,9 +114,11 @@ class DurableRuntime:
                 async with asyncio.timeout(TICK_SECONDS):
                     await self._wanted.wait()
         self._wanted.clear()
+        self._count_lists()
         arrivals = [] if self._posts else self._learn([])  # which only closes idle sessions
         while self._posts and not self._posts.taken:
             arrivals += await self._learn_round()
+        self._count_lists()  # no post is stored without the lists that came before it
         if self._write(store):
             await asyncio.to_thread(store.sync)
         self._posts.acknowledge()

@@ -45,7 +45,7 @@ def _days(text: str | None) -> int | None:
 async def get_report(api: Api, request: Request) -> Reply:
     """Every partition publishes its totals to the model, so no other worker need be asked."""
     days = _days(request.query.get("days"))
-    await api.node.settle()
+    await api.node.publish([])  # so that `serve` first counts the lists that it has just served
     experiments = api.node.engine.model.experiments
     with_removed = request.query.get("removed") == "true"
     chosen = [one for one in experiments.placements.all.values() if one.running or with_removed]

@@ -13,9 +13,11 @@ from typing import Any
 from aiokafka import AIOKafkaProducer, errors
 from yarl import URL
 
+from rulestream.events import Event, record_key
 from rulestream.runtime.kafka.assignment import Assignment
 from rulestream.runtime.kafka.health import Health
 from rulestream.runtime.kafka.private_aiokafka import never_auto_create_topics
+from rulestream.runtime.kafka.sender import LISTS
 from rulestream.runtime.kafka.sent import SentNotes
 from rulestream.runtime.kafka.services import Services, start_services
 from rulestream.runtime.kafka.settings import ClusterError, KafkaSettings, WorkerSettings
@@ -29,7 +31,7 @@ from rulestream.runtime.local import warm_up
 from rulestream.runtime.metrics import Metrics
 from rulestream.settings import SettingError, Settings
 from rulestream.stages.engine import Engine
-from rulestream.stages.stage import origin_headers
+from rulestream.stages.stage import Output, origin_headers
 
 PUBLISH_SECONDS = 10
 WATCH_SECONDS = 2
@@ -46,6 +48,7 @@ class Worker:
         self.engine = Engine(settings, kafka.partitions)
         self.metrics = Metrics()
         self.health = Health()
+        self.logs_lists = False
         self.sent: SentNotes
         self._services: Services
         self._awaits_upgrade = False
@@ -95,6 +98,13 @@ class Worker:
         except (errors.KafkaError, TimeoutError) as error:
             raise ClusterError(f"Kafka did not acknowledge the events: {error!r}") from None
 
+    def served(self, request: Event, answer: bytes, now: float) -> None:
+        out = Output()
+        if request.placement:
+            self.engine.serving.count(request, answer, now, out)
+        logged = [(record_key(request), answer)] if self.logs_lists else []
+        self._services.sender.send_served(out, logged)
+
     def stop(self) -> None:
         self._stopping.set()
 
@@ -116,6 +126,8 @@ class Worker:
         stack.enter_context(lock_folder(Path(self.settings.data_dir)))
         never_auto_create_topics()
         await ensure_topics(self.kafka)
+        if self.logs_lists:
+            await ensure_topics(self.kafka, (LISTS,))
         await asyncio.to_thread(warm_up)  # compiling inside the group would stall the answers
         gc.freeze()  # or each full collection would stop the answers to walk through numba and Faust
         gc.set_threshold(YOUNG_OBJECTS)
