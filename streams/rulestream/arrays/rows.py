@@ -171,6 +171,17 @@ def cells_of(rows: Rows, slot: int) -> Array:
     return rows.cells[header["start"] : header["start"] + header["size"]]
 
 
+def spans(starts: Array, sizes: Array) -> Array:
+    """Return the places in each span, one span after another."""
+    ends = sizes.cumsum()
+    places: Array = np.repeat(starts - (ends - sizes), sizes) + np.arange(ends[-1] if len(ends) else 0)
+    return places
+
+
+def cell_places(rows: Rows, slots: Array) -> Array:
+    return spans(rows.headers["start"][slots], rows.headers["size"][slots])
+
+
 @tight
 def _rehash(old: Array, new: Array) -> None:
     for n in range(len(old)):

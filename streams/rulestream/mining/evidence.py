@@ -14,6 +14,7 @@ class Evidence(Element):
     strength: F4  # above 0, and about 1 for the best that the source ever finds
     support: U4  # the rule's true figures, for `because`
     confidence: F4
+    claim: F4  # how good a reason this is, beside a rule's confidence; 0 leaves that to its own figures
     reason: I2  # which of its source's `reasons` this is
 
 

@@ -9,6 +9,7 @@ from rulestream.model import records as kinds
 from rulestream.model.blocks import Blocks
 from rulestream.model.catalogue import Catalogue
 from rulestream.model.classifier import LikeClassifier
+from rulestream.model.content import Content
 from rulestream.model.experiments import Experiments
 from rulestream.model.items import Items
 from rulestream.model.ratings import Ratings
@@ -24,6 +25,7 @@ class Model:
         self.catalogue = Catalogue()
         self.trending = Trending(self.items, self.catalogue, settings)
         self.search = Search(self.items, self.catalogue, settings)
+        self.content = Content(self.items, self.catalogue)
         self.blocks = Blocks()
         self.ratings = Ratings()
         self.profiles: dict[int, dict[str, Any]] = {}
@@ -33,13 +35,14 @@ class Model:
         self.experiments = Experiments()
         self.weights: bytes | None = None
         self._parts: dict[bytes, Callable[[Sequence[Record]], None]] = {
-            kinds.ITEM: lambda records: self.trending.note(self.items.apply(records)),
+            kinds.ITEM: self._apply_items,
             kinds.LISTING: self._apply_listings,
             kinds.BLOCKS: self._apply_blocks,
             kinds.RATING: self.ratings.apply,
             kinds.PROFILE: self._apply_profiles,
             kinds.BASKET: self.recent.apply,
             kinds.CLASSIFIER: self.classifier.apply,
+            kinds.HABITS: self.content.apply,
             kinds.WEIGHTS: self._apply_weights,
             kinds.PLACEMENT: self.experiments.apply_placements,
             kinds.SEED: self.experiments.apply_seeds,
@@ -54,9 +57,15 @@ class Model:
             if kind in by_kind:
                 apply(by_kind[kind])
 
+    def _apply_items(self, records: Sequence[Record]) -> None:
+        headers = self.items.apply(records)
+        self.trending.note(headers)
+        self.content.recount(headers)
+
     def _apply_listings(self, records: Sequence[Record]) -> None:
         self.trending.reconsider(self.catalogue.apply(records))
         self.search.note(hashed_id(key) for key, _ in records)
+        self.content.relist(hashed_id(key) for key, _ in records)
 
     def _apply_blocks(self, records: Sequence[Record]) -> None:
         self.blocks.apply(records)

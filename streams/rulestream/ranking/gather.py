@@ -162,7 +162,7 @@ def gather(
         pool.prescore[at] += found.strength
         # Where a source only matches an item rule, the rule is the plainer reason.
         claim = 1e-5 + 0.75 * found.confidence * found.support / (found.support + SMOOTHING)
-        argue(pool.found[at], f4(claim), BY_SOURCE, 0, n)
+        argue(pool.found[at], found.claim or f4(claim), BY_SOURCE, 0, n)
     if pool.size[0] > 1 and not in_session(query):
         for n in range(min(TRENDING, len(view.trending))):
             pool.prescore[enter(pool, view.trending[n])] += 3 / (n + 6)

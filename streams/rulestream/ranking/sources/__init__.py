@@ -1,6 +1,7 @@
 """The sources of candidates and features. To add one, subclass `source.Source` and list it here."""
 
 from rulestream.ranking.sources.classifier import ClassifierSource
+from rulestream.ranking.sources.content import ContentSource
 from rulestream.ranking.sources.families import FamilySource
 from rulestream.ranking.sources.raters import Asarm, Links, Neighbours, SimilarItems
 from rulestream.ranking.sources.rules import Likes, SecondHop, Sequence
@@ -16,4 +17,5 @@ SOURCES: tuple[type[Source], ...] = (
     FamilySource,
     ClassifierSource,
     SimilarItems,
+    ContentSource,
 )
