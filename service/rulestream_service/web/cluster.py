@@ -43,7 +43,7 @@ class Question(Generic[Asked, Told]):
         asked: Any,
         told: Any,
         key: Key = Key.READ,
-        seconds: float = 2.0,
+        seconds: float | None = 2.0,
     ) -> None:
         self._answer = answer
         self._asked = asked

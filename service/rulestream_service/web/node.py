@@ -27,6 +27,10 @@ class Node(Protocol):
     @property
     def healthy(self) -> bool: ...
     @property
+    def url(self) -> str | None: ...
+    @property
+    def kafka_down(self) -> bool: ...
+    @property
     def ready(self) -> bool: ...
     @property
     def can_answer(self) -> bool: ...
@@ -34,6 +38,9 @@ class Node(Protocol):
     async def publish(
         self, records: Iterable[tuple[bytes | None, bytes]], origins: Sequence[bytes | None] = ()
     ) -> None: ...
+    async def publish_for_answer(self, event: Event, raw: bytes, seconds: float) -> bytes | None:
+        """Store an event of one of our own visitors. Return its answer, unless that takes `seconds` more."""
+
     def served(self, request: Event, answer: bytes, now: float) -> None:
         """Count and log a list that has left over HTTP. Without `logs_lists`, only placements need it."""
 

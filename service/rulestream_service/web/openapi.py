@@ -55,6 +55,11 @@ def _content(schema: Json, **more: Any) -> Json:
     return {"content": {"application/json": {"schema": schema, **more}}}
 
 
+def _choices(kind: Any) -> tuple[Any, ...]:
+    """msgspec cannot describe a union of two structs, so a tuple of types stands for one."""
+    return kind if isinstance(kind, tuple) else (kind,)
+
+
 def _parameter(name: str, description: str, required: bool) -> Json:
     schema = {"type": "string"}
     return {"name": name, "in": "query", "required": required, "description": description, "schema": schema}
@@ -82,12 +87,17 @@ def _operation(doc: Doc, schema_of: Callable[[Any], Json]) -> Json:
 def openapi(routes: Sequence[Route]) -> Json:
     docs = [route.doc for route in routes if route.doc]
     types = [Problem, *(doc.body for doc in docs if doc.body)]
-    types += [kind for doc in docs for kind, _ in doc.replies.values()]
+    types += [one for doc in docs for kind, _ in doc.replies.values() for one in _choices(kind)]
     references, parts = _schemas(types, COMPONENT)
+
+    def schema_of(kind: Any) -> Json:
+        schemas = [references[types.index(one)] for one in _choices(kind)]
+        return {"anyOf": schemas} if len(schemas) > 1 else schemas[0]
+
     paths: dict[str, Json] = defaultdict(dict)
     for route in routes:
         if route.doc:
-            operation = _operation(route.doc, lambda kind: references[types.index(kind)])
+            operation = _operation(route.doc, schema_of)
             paths[route.path][route.method.lower()] = operation
     return {
         "openapi": "3.1.0",

@@ -17,7 +17,7 @@ class Doc:
 
     name: str
     summary: str
-    replies: dict[int, tuple[Any, str]]  # by status: the type, or `bytes` for a file, and what it means
+    replies: dict[int, tuple[Any, str]]  # by status: its type or types, `bytes` for a file, and its meaning
     query: dict[str, str] = field(default_factory=dict)  # what each parameter means
     required: tuple[str, ...] = ()
     body: Any = None

@@ -5,7 +5,7 @@ has. A search reads those bits for every item, and the text of only the few that
 """
 
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -127,6 +127,13 @@ def _search(
     return size
 
 
+@tight
+def _find_public(items: Rows, listed: Rows, min_visitors: int, keys: Keys, slots: Ints) -> None:
+    for n in range(len(keys)):
+        slot = find(items, keys[n])
+        slots[n] = slot if slot >= 0 and is_public(listed, items.headers[slot], min_visitors) else -1
+
+
 class Search:
     def __init__(self, items: Items, catalogue: Catalogue, settings: Settings) -> None:
         self._items = items
@@ -154,6 +161,12 @@ class Search:
             texts.append(folded(f"{name or ''} {title_of(listing.attributes) if listing else ''}"))
         if texts:
             self._texts = _with_texts(self._texts, keys.tolist(), texts, slots)
+
+    def public_slots(self, keys: Sequence[int] | Keys) -> Ints:
+        """Return each item's slot, or -1 if it is unknown or too few visitors have met it to name it."""
+        slots = np.empty(len(keys), "i8")
+        _find_public(self._items.rows, self._catalogue.rows, self._min_visitors, np.array(keys, "u8"), slots)
+        return slots
 
     def steps(self, query: str, top: int) -> Iterator[Keys]:
         """Yield the most popular items so far that hold every word. The last is the result.

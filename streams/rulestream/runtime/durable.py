@@ -31,7 +31,8 @@ class DurableRuntime:
     """Posts that arrive during one commit share the next. To the HTTP API it looks like a worker."""
 
     healthy = True  # whatever goes wrong ends `run`
-    logs_lists = False  # it has no topics
+    logs_lists = kafka_down = False  # it has no topics
+    url = None  # and no peers to call it by one
 
     def __init__(self, settings: Settings, folder: Path) -> None:
         self._folder, self._local = folder, LocalRuntime(settings)
@@ -55,11 +56,21 @@ class DurableRuntime:
         self, records: Iterable[tuple[bytes | None, bytes]], origins: Sequence[bytes | None] = ()
     ) -> None:
         """Learn from (key, JSON) pairs, and return once the result is on disk."""
+        await self._queue(Post((value for _, value in records), origins)).stored
+
+    async def publish_for_answer(self, event: Event, raw: bytes, seconds: float) -> bytes | None:
+        """The answer is made before the commit, so it is never late."""
+        post = self._queue(Post([raw]))
+        post.wants_answer = True
+        await post.stored
+        return post.answer
+
+    def _queue(self, post: Post) -> Post:
         if self._stopping or not self.ready:
             raise StoreError("the server is starting or stopping")
-        self._posts.add(post := Post((value for _, value in records), origins))
+        self._posts.add(post)
         self._wanted.set()
-        await post.stored
+        return post
 
     def served(self, request: Event, answer: bytes, now: float) -> None:
         is_first = not self._lists.visit
@@ -146,8 +157,14 @@ class DurableRuntime:
 
     def _learn(self, events: list[Posted]) -> list[float]:
         """Return the arrival time once for each answer."""
+        offsets = enumerate(events, self._local.fed)
+        # Route gives each offset two positions, of which an event takes the first.
+        awaited = {2 * offset: one.post for offset, one in offsets if one.post.wants_answer}
         out = self._local.feed([one.value for one in events], origins=[one.origin for one in events])
-        arrival = events[0].arrival if events else time.time()
+        for cause, (_, answer) in zip(out.causes, out.answers, strict=True) if awaited else ():
+            if post := awaited.get(cause.position):
+                post.answer = answer
+        arrival = events[0].post.arrival if events else time.time()
         out.changed_since = [arrival] * out.tally["rows", "mined"]  # rows are re-mined as they change
         self.metrics.observe(out)
         self._unpurged |= out.tally["events", "forget"] > 0

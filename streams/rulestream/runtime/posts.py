@@ -13,7 +13,7 @@ SLICE_BYTES = 8192  # a basket's cost grows with its size, so a slice is bounded
 class Posted(NamedTuple):
     value: bytes
     origin: bytes | None
-    arrival: float
+    post: "Post"
 
 
 class Post:
@@ -22,6 +22,8 @@ class Post:
         self.origins = iter(origins)
         self.small = len(self.values) <= SLICE_EVENTS and sum(map(len, self.values)) <= SLICE_BYTES
         self.arrival = time.time()
+        self.wants_answer = False
+        self.answer: bytes | None = None
         self.stored: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
 
@@ -66,7 +68,7 @@ def _slices(posts: list[Post]) -> Iterator[list[Posted]]:
     for post in posts:
         while post.values:
             value = post.values.popleft()
-            events.append(Posted(value, next(post.origins, None), post.arrival))
+            events.append(Posted(value, next(post.origins, None), post))
             size += len(value)
             if len(events) == SLICE_EVENTS or size >= SLICE_BYTES:
                 yield events

@@ -5,6 +5,7 @@ import asyncio
 from aiokafka import AIOKafkaProducer, ConsumerRecord, TopicPartition
 
 from rulestream.formats import Record
+from rulestream.runtime.kafka.awaited import Awaited
 from rulestream.runtime.kafka.model_feed import stamp
 from rulestream.runtime.kafka.outbox import Outbox, partition_of_key
 from rulestream.runtime.kafka.settings import KafkaSettings
@@ -23,6 +24,7 @@ class Sender:
     ) -> None:
         self._metrics = metrics
         self.urgent, self.bulk = Outbox(urgent, metrics.answered), Outbox(bulk, metrics.answered)
+        self.awaited = Awaited()
         self._lists = kafka.topic(LISTS), kafka.partitions
         self._tps = {
             name: [TopicPartition(kafka.topic(name), partition) for partition in range(kafka.partitions)]
@@ -33,6 +35,7 @@ class Sender:
         """Queue all of `out`. A stage gives its partition and its owner's epoch; Route needs neither."""
         if out.answers:
             self.urgent.add(self._tps["recommendations"][partition], out.answers, arrivals=out.arrivals)
+            self.awaited.offer(out)
         if out.visit:
             self._scatter(self.urgent, "visit", out.visit)
         if out.count:

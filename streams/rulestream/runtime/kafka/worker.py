@@ -13,8 +13,10 @@ from typing import Any
 from aiokafka import AIOKafkaProducer, errors
 from yarl import URL
 
+from rulestream.answers import amended
 from rulestream.events import Event, record_key
 from rulestream.runtime.kafka.assignment import Assignment
+from rulestream.runtime.kafka.awaited import with_an_id
 from rulestream.runtime.kafka.health import Health
 from rulestream.runtime.kafka.private_aiokafka import never_auto_create_topics
 from rulestream.runtime.kafka.sender import LISTS
@@ -56,7 +58,7 @@ class Worker:
         self._assignment: Assignment | None = None
         self._serving: asyncio.Task[None] | None = None
         self._owners: dict[int, str] = {}
-        self._url = str(URL(worker.url))  # as Faust spells it
+        self.url = str(URL(worker.url))  # as Faust spells it
         self._publisher: AIOKafkaProducer | None = None
         self._rebalancing = asyncio.Lock()
         self._stopping = asyncio.Event()
@@ -64,6 +66,10 @@ class Worker:
     @property
     def healthy(self) -> bool:
         return self.health.fault is None
+
+    @property
+    def kafka_down(self) -> bool:
+        return self.health.kafka_down
 
     @property
     def ready(self) -> bool:
@@ -79,7 +85,7 @@ class Worker:
     def owner_url(self, partition: int) -> str | None:
         """Where the owner of a visitor partition can be asked, unless that is us or nobody."""
         url = self._owners.get(partition)
-        return None if url == self._url else url
+        return None if url == self.url else url
 
     async def publish(
         self, records: Iterable[tuple[bytes | None, bytes]], origins: Sequence[bytes | None] = ()
@@ -97,6 +103,14 @@ class Worker:
                 await asyncio.gather(*acks)
         except (errors.KafkaError, TimeoutError) as error:
             raise ClusterError(f"Kafka did not acknowledge the events: {error!r}") from None
+
+    async def publish_for_answer(self, event: Event, raw: bytes, seconds: float) -> bytes | None:
+        """Publish an event of one of our own visitors, and return its answer unless that is late."""
+        named, raw = with_an_id(event, raw)
+        with self._services.sender.awaited.answer_to(named) as answer:
+            await self.publish([(record_key(event), raw)])
+            await asyncio.wait([answer], timeout=seconds)
+        return amended(answer.result(), event=event.id) if answer.done() else None
 
     def served(self, request: Event, answer: bytes, now: float) -> None:
         out = Output()
