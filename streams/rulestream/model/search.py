@@ -30,7 +30,7 @@ TEXT = header_type(("letters", "u8"), ("pairs", "u8", (2,)), ("item_slot", "i8")
 
 class Wanted(NamedTuple):
     words: Rows  # each with its bits, like an item's text
-    count: int
+    word_count: int
     min_visitors: int
 
 
@@ -113,14 +113,14 @@ def _search(
     for slot in range(start, end):
         text = texts.headers[slot]
         matches = text.key != 0
-        for n in range(wanted.count):
+        for n in range(wanted.word_count):
             matches &= _may_hold(text, words.headers[n])
         if not matches:
             continue
         item = items.headers[text.item_slot]
         popularity = support_of(item) + 1 / (1 + text.size)  # among equals, the shortest is the closest
         matches = size < most or popularity > found.popularity[most - 1]
-        for n in range(wanted.count):
+        for n in range(wanted.word_count):
             matches = matches and _holds(texts.cells, text, words.cells, words.headers[n])
         if matches and is_public(listed, item, wanted.min_visitors):
             size = offer(found.popularity, found.slots, size, most, popularity, slot)
