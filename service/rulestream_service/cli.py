@@ -12,7 +12,9 @@ from rulestream_service.commands.classify import classify
 from rulestream_service.commands.counts import counts
 from rulestream_service.commands.demo import demo
 from rulestream_service.commands.evaluate import evaluate
+from rulestream_service.commands.formats import formats
 from rulestream_service.commands.mine import mine
+from rulestream_service.commands.peek import peek
 from rulestream_service.commands.replay import replay
 from rulestream_service.commands.send import send
 from rulestream_service.commands.serve import serve
@@ -55,3 +57,5 @@ main.add_command(mine)
 main.add_command(demo)
 main.add_command(worker)
 main.add_command(classify)
+main.add_command(peek)
+main.add_command(formats)

@@ -3,8 +3,10 @@
 import aiohttp
 
 from rulestream.events import EventDecoder
+from rulestream.runtime.settings import ServerSettings
 from rulestream_service.web.access import Access
 from rulestream_service.web.asking import Asker
+from rulestream_service.web.formats import Formats
 from rulestream_service.web.node import Node
 from rulestream_service.web.peers import Peers
 from rulestream_service.web.settings import ApiSettings
@@ -12,12 +14,13 @@ from rulestream_service.web.waiting import WaitingPosts
 
 
 class Api:
-    def __init__(self, node: Node, settings: ApiSettings) -> None:
+    def __init__(self, node: Node, settings: ApiSettings, server: ServerSettings) -> None:
         self.node = node
         self.settings = settings
         self.access = Access(settings)
         self.waiting = WaitingPosts()
         self.decode = EventDecoder(node.engine.settings).decode
+        self.formats = Formats(server, node.engine.settings.field)
         key = {"Authorization": f"Bearer {settings.any_key}"} if settings.any_key else {}
         self.session = aiohttp.ClientSession(  # for calls to other workers
             headers={"Content-Type": "application/json", **key},

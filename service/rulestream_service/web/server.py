@@ -37,7 +37,7 @@ async def _serve(node: Node, server: ServerSettings, settings: ApiSettings) -> N
         ("--metrics-port", server.metrics_host or server.host, server.metrics_port, PROBES),
     ]
     async with AsyncExitStack() as stack:
-        api = Api(node, settings)
+        api = Api(node, settings, server)
         stack.push_async_callback(api.close)
         for flag, host, port, routes in ports:
             try:

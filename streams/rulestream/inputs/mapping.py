@@ -1,6 +1,6 @@
 """Applies a mapping file to a record, which has been parsed already."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from rulestream.settings import SettingError
 
 Draft = dict[str, Any]  # an event that the decoder has not checked yet
 
+MAX_EVENTS = 4096  # that one record may become
 FLAGS = ("available", "respond", "learn")  # in any other field, false is a condition that did not hold
 ITEM_FIELDS = ("item", "items")
 
@@ -132,13 +133,21 @@ class Mapping:
         """Return what becomes of a record: never nothing, so that each one is accounted for."""
         if type(record) is not dict:
             return [BadEventError("bad_type", "the record is not an object")]
+        found: list[Outcome] = []
+        for part in self._parts(record):
+            found += self._apply(part)
+            if len(found) > MAX_EVENTS:
+                return [BadEventError("too_large", f"the record has more than {MAX_EVENTS} events")]
+        return found or [Skipped("empty")]
+
+    def _parts(self, record: dict[str, Any]) -> Iterable[dict[str, Any]]:
+        """Each record of a batch also has the fields that stand around it."""
         for key in self.spec.batch:
             if type(inside := record.get(key)) in (list, dict):
                 around = {name: value for name, value in record.items() if name != key}
-                parts = inside if type(inside) is list else [inside]
-                found = [one for part in parts if type(part) is dict for one in self._apply(around | part)]
-                return found or [Skipped("empty")]
-        return self._apply(record)
+                parts = inside if isinstance(inside, list) else [inside]
+                return (around | part for part in parts if type(part) is dict)
+        return [record]
 
     def _apply(self, record: dict[str, Any]) -> list[Outcome]:
         try:

@@ -6,15 +6,16 @@ from typing import IO, Any, cast
 
 import orjson
 
-from rulestream.events import FIELDS, BadEventError
+from rulestream.events import FIELDS, BadEventError, at_path
 from rulestream.inputs.connect import unwrapped
 from rulestream.inputs.mapping import Draft, Mapping, Outcome, Skipped
 from rulestream.inputs.registry import MAGIC, Registry
 from rulestream.inputs.spec import NATIVE
 
-MAX_EVENTS = 4096  # that one record may become
 AVRO_FILE = b"Obj\x01"
 TOMBSTONE = Skipped("tombstone")
+
+Encoded = bytes | Skipped | BadEventError
 
 
 def encode(event: Draft) -> bytes:
@@ -65,11 +66,22 @@ def avro_as_json(file: IO[bytes]) -> Iterator[bytes]:
 class Translator:
     """`own` holds the --field flags. Before a framed record is read, the registry must have loaded it."""
 
-    def __init__(self, format: str, own: dict[str, str], registry: Registry | None = None) -> None:
+    def __init__(
+        self, format: str, own: dict[str, str], registry: Registry | None = None, guess_type: bool = True
+    ) -> None:
+        self._guess_type = guess_type and "type" not in own
+        self._rating = own.get("rating", "rating")
         self.mapping = None if format == NATIVE else Mapping(format, own)
         self.registry = registry
         self.positions = self.mapping.spec.table.positions if self.mapping else {}
         self._kept = {*FIELDS, *own.values(), *(path.split(".")[0] for path in own.values())}
+
+    def events(self, value: bytes | None) -> list[Encoded]:
+        """Return what becomes of a record, with each event as JSON."""
+        try:
+            return [encode(one) if isinstance(one, dict) else one for one in self.translate(value)]
+        except BadEventError as error:
+            return [error]
 
     def translate(self, value: bytes | None) -> list[Outcome]:
         try:
@@ -91,13 +103,10 @@ class Translator:
         if record is None:
             return [TOMBSTONE]
         if self.mapping:
-            found = self.mapping.outcomes(record)
-            too_many = len(found) > MAX_EVENTS
-            return (
-                [BadEventError("too_large", f"the record has over {MAX_EVENTS} events")]
-                if too_many
-                else found
-            )
+            return self.mapping.outcomes(record)
         if type(record) is not dict:
             return [BadEventError("bad_type", "the record is not an object")]
-        return [{name: value for name, value in record.items() if name in self._kept}]
+        event = {name: value for name, value in record.items() if name in self._kept}
+        if self._guess_type and event.get("type") is None:  # as in a file
+            event["type"] = "click" if at_path(record, self._rating) is None else "rating"
+        return [event]

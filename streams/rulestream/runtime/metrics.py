@@ -27,6 +27,12 @@ COUNTERS = {
     "answers": ("", ("",), "Answers delivered."),
     "rejected": ("cause", ("not_json", "missing_field", "bad_type", "bad_value"), "Records refused."),
     "http_requests": ("outcome", ("own", "forwarded", "degraded"), "Lists asked for over HTTP."),
+    "skipped": ("input", (), "Records in another format that were not about us, by topic or `http`."),
+    "registry_failures": (
+        "",
+        ("",),
+        "Times that the schema registry could not be read, so that a topic waited.",
+    ),
     "duplicates": ("stage", (), "Repeats that were not counted again."),
     "forgotten": ("", ("",), "Events dropped because they predate their visitor's forget."),
     "unknown_actions": ("", ("",), "Clicks whose action is unknown, and so weighs as a view."),

@@ -6,9 +6,13 @@ from typing import Annotated
 import msgspec
 
 from rulestream.events import BadEventError, Event, record_key
+from rulestream.inputs.mapping import Skipped
+from rulestream.inputs.spec import NATIVE
+from rulestream.inputs.translator import Encoded
 from rulestream_service.web.access import Key
 from rulestream_service.web.api import Api
 from rulestream_service.web.bodies import entries
+from rulestream_service.web.formats import is_avro
 from rulestream_service.web.http.messages import ApiError, Refused, Reply, Request, reply
 from rulestream_service.web.route import Doc, Route
 
@@ -24,6 +28,7 @@ class Accepted(msgspec.Struct, omit_defaults=True):
 
     accepted: int
     refused: list[Refused] = []
+    skipped: int = 0  # records in another format that are not about us
 
 
 async def post_events(api: Api, request: Request) -> Reply:
@@ -33,26 +38,59 @@ async def post_events(api: Api, request: Request) -> Reply:
 
 async def _store(api: Api, request: Request) -> Reply:
     """A bad event holds up no other. The status tells all (202), some (207) and none (400) apart."""
-    records, refused = [], []
-    for index, raw in enumerate(entries(request.body, MAX_EVENTS)):
+    post = _Post(api)
+    format = request.query.get("format", NATIVE)
+    if format == NATIVE and not is_avro(request.body):
+        for index, raw in enumerate(entries(request.body, MAX_EVENTS)):
+            post.add(index, raw)
+    else:
+        async for index, outcome in api.formats.outcomes(format, request.body, MAX_EVENTS):
+            post.add_outcome(index, outcome)
+    if post.refused:
+        first = post.refused[0]
+        log.warning("a post had bad events: %d, the first %s", len(post.refused), first.cause)
+        if not (post.records or post.skipped):
+            raise ApiError(400, first.cause, first.message, post.refused)
+    await api.node.publish(post.records)
+    return reply(Accepted(len(post.records), post.refused, post.skipped), 207 if post.refused else 202)
+
+
+class _Post:
+    """Sorts the entries of one body."""
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self.records: list[tuple[bytes | None, bytes]] = []
+        self.refused: list[Refused] = []
+        self.skipped = 0
+
+    def add(self, index: int, raw: bytes) -> None:
         try:
-            records.append((record_key(api.decode(raw)), raw))
+            self.records.append((record_key(self._api.decode(raw)), raw))
         except BadEventError as error:
-            api.node.metrics.refused(error)
-            refused.append(Refused(index, error.cause, str(error)))
-    if refused:
-        first = refused[0]
-        log.warning("a post had bad events: %d, the first %s", len(refused), first.cause)
-        if not records:
-            raise ApiError(400, first.cause, first.message, refused)
-    await api.node.publish(records)
-    return reply(Accepted(len(records), refused), 207 if refused else 202)
+            self._refuse(index, error)
+
+    def add_outcome(self, index: int, outcome: Encoded) -> None:
+        if isinstance(outcome, Skipped):
+            self.skipped += 1
+            self._api.node.metrics.tally["skipped", "http"] += 1
+        elif isinstance(outcome, BadEventError):
+            self._refuse(index, outcome)
+        else:
+            self.add(index, outcome)
+
+    def _refuse(self, index: int, error: BadEventError) -> None:
+        self._api.node.metrics.refused(error)
+        self.refused.append(Refused(index, error.cause, str(error)))
 
 
 POST_EVENTS = Doc(
     "postEvents",
     "Store one event or a list.",
     replies={202: (Accepted, "All are stored."), 207: (Accepted, "All but the refused events are stored.")},
+    query={
+        "format": "The format of the body, such as segment. Default: rulestream, which is described here."
+    },
     body=TypedEvent | list[TypedEvent],
     example={"type": "click", "user": "u1", "item": "sku-9"},
     problems={429: "Too many posts are waiting. Nothing was stored."},

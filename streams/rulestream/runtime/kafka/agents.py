@@ -4,7 +4,6 @@ An agent's event is a whole fetch. A stage works on its rows in memory, and each
 writes those that changed to its table and to that table's changelog.
 """
 
-import time
 from collections.abc import Mapping
 
 import faust
@@ -29,7 +28,7 @@ def declare_agents(
                 async for tp, records in fetch:
                     topic = inputs[tp.topic]
                     out = Output()
-                    engine.route.process(topic.source(tp), records, topic.default_type, time.time(), out)
+                    topic.route(engine.route, tp, records, out)
                     sender.send(out)
                     topic.routed[tp] = records[-1].offset + 1
 

@@ -80,6 +80,8 @@ def _faust_app(kafka: KafkaSettings, worker: WorkerSettings) -> faust.App:
 
 def _credentials(kafka: KafkaSettings) -> Any:
     context = kafka.connection()["ssl_context"]
+    if kafka.tokens:
+        return faust.OAuthCredentials(oauth_cb=kafka.tokens, ssl_context=context)
     if kafka.sasl_mechanism:
         return faust.SASLCredentials(
             username=kafka.sasl_username,

@@ -9,6 +9,7 @@ from aiokafka import TopicPartition, errors
 
 from rulestream.runtime.kafka.commits import Commits
 from rulestream.runtime.kafka.feeds import Feeds
+from rulestream.runtime.kafka.private_aiokafka import TopicState
 from rulestream.runtime.kafka.services import Services
 from rulestream.runtime.kafka.shard import Shard
 from rulestream.runtime.kafka.topics import STAGES
@@ -51,6 +52,7 @@ class Assignment:
         starts = {}
         for name, topic in services.inputs.items():
             topic.routed = {}
+            topic.first_seen = topic.first_seen or services.topics.known.get(name, TopicState("", 0))
             if tps := self._input_partitions(name):
                 starts[name] = await self._commits.starts(name, tps)
         async with asyncio.TaskGroup() as tasks:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from aiokafka import OffsetAndMetadata, TopicPartition, errors
 
+from rulestream.runtime.kafka.private_aiokafka import stand_in_id
 from rulestream.runtime.kafka.services import Services
 from rulestream.runtime.kafka.waiting import GROUP_COORDINATOR, Wait
 from rulestream.runtime.metrics import Metrics
@@ -27,12 +28,16 @@ class Commits:
         topic.id = services.topics.known[name].id
         with Wait(GROUP_COORDINATOR):
             commits = await services.app.member.committed_offsets(tps)
-        starts = {tp: commit.offset for tp, commit in commits.items() if commit.metadata in (topic.id, "")}
+        trusted = (topic.id, "", stand_in_id(name))  # the last is from before the brokers were upgraded
+        starts = {tp: commit.offset for tp, commit in commits.items() if commit.metadata in trusted}
         # Commit the first place too, or what expires before the first event is routed would go uncounted.
         topic.routed = await services.offsets.beginnings([tp for tp in tps if tp not in starts])
-        for tp, oldest in topic.routed.items():
-            if oldest:
-                log.warning("%s/%d is new to this group, and begins at offset %d", *tp, oldest)
+        topic.routed |= await services.offsets.ends(
+            [tp for tp in tps if tp not in commits and topic.begins_at_end(tp)]
+        )
+        for tp, first in topic.routed.items():
+            if first:
+                log.warning("%s/%d is new to this group, and begins at offset %d", *tp, first)
         return starts | topic.routed
 
     def skip(self, tp: TopicPartition, offset: int, expired: int) -> None:

@@ -60,6 +60,8 @@ class Feeds:
             # A fetch names its topic but not that topic's id, which Route puts on every event.
             if agent == "route" and pause > PAUSE_SECONDS:
                 await self._services.topics.check(topic)
+            if agent == "route":
+                await self._services.inputs[topic].load_schemas(fetched, self._services.metrics)
             await self._hand_over(agent, fetched)
 
         if not starts:

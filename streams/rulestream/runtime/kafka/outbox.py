@@ -25,7 +25,7 @@ FULL_BYTES = 32 << 20
 def new_producer(kafka: KafkaSettings, **options: Any) -> AIOKafkaProducer:
     defaults = {
         "enable_idempotence": True,
-        "compression_type": "snappy",  # aiokafka runs lz4 at a level that costs 25 times as much
+        "compression_type": None if kafka.compression == "none" else kafka.compression,
         "max_batch_size": BATCH_BYTES * 19 // 20,  # data that will not compress grows a little
         "retry_backoff_ms": 25,
     }

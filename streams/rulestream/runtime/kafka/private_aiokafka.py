@@ -10,6 +10,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, OffsetAndMetadata, Topi
 from aiokafka.protocol import types as wire
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.metadata import MetadataRequest
+from xxhash import xxh3_128_hexdigest
 
 
 def retry_for_ever(producer: AIOKafkaProducer) -> None:
@@ -145,20 +146,24 @@ class TopicState(NamedTuple):
     partitions: int
 
 
+def stand_in_id(topic: str) -> str:
+    """For brokers that give topics no ids. On those, a topic that was made again passes for the old one."""
+    return xxh3_128_hexdigest(topic.encode())
+
+
 async def describe_topics(producer: AIOKafkaProducer, topics: list[str]) -> dict[str, TopicState]:
     """Describe those of the topics that exist."""
-    response = await producer.client.send(producer.client.get_random_node(), _MetadataRequest(topics))
+    ask = partial(producer.client.send, producer.client.get_random_node())
+    try:
+        response = await ask(_MetadataRequest(topics))
+        described = [(code, name, id, partitions) for code, name, id, _, partitions, *_ in response.topics]
+    except NotImplementedError:  # the broker lacks Metadata v10, which came with Kafka 2.8
+        response = await ask(MetadataRequest(topics, allow_auto_topic_creation=False))
+        described = [(code, name, b"", partitions) for code, name, *_, partitions in response.topics]
     found = {}
-    for code, name, identity, _internal, partitions, *_ in response.topics:
+    for code, name, id, partitions in described:
         if not code:
-            found[name] = TopicState(identity.hex(), len(partitions))
+            found[name] = TopicState(id.hex() if any(id) else stand_in_id(name), len(partitions))
         elif errors.for_code(code) is not errors.UnknownTopicOrPartitionError:
             raise errors.for_code(code)(name)
     return found
-
-
-async def topic_ids(producer: AIOKafkaProducer, topics: list[str]) -> dict[str, str]:
-    found = await describe_topics(producer, topics)
-    for topic in set(topics) - set(found):
-        raise errors.UnknownTopicOrPartitionError(topic)
-    return {topic: state.id for topic, state in found.items()}

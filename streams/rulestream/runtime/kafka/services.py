@@ -43,6 +43,7 @@ async def start_services(
     kafka: KafkaSettings, settings: WorkerSettings, engine: Engine, metrics: Metrics, stack: AsyncExitStack
 ) -> Services:
     """Connect to Kafka, but do not join the group yet. Closing `stack` disconnects."""
+    inputs = input_topics(kafka, settings, engine.settings.field)
     with Wait(f"connections to Kafka at {kafka.broker}"):
         urgent, bulk, publisher = producers = [new_producer(kafka) for _ in range(3)]
         for producer in producers:
@@ -55,7 +56,6 @@ async def start_services(
     app = App(kafka, settings)
     sender = Sender(kafka, metrics, urgent, bulk)
     owned = Ownership(kafka, app, engine, sender, offsets)
-    inputs = input_topics(kafka)
     topics = TopicWatch(kafka, publisher, inputs)
     declare_agents(app, engine, sender, inputs, owned.shards)
     stack.callback(owned.close_tables)

@@ -46,6 +46,8 @@ async def admin_client(kafka: KafkaSettings) -> AsyncIterator[AIOKafkaAdminClien
 
 
 def _why_not_connected(kafka: KafkaSettings, error: Exception) -> str:
+    if kafka.tokens and kafka.tokens.failure:
+        return kafka.tokens.failure
     if isinstance(error, errors.BrokerResponseError):
         return f"Kafka at {kafka.broker} refused the login: {error}"
     return f"cannot reach Kafka at {kafka.broker}: check --broker, and the TLS and SASL settings"
@@ -93,7 +95,11 @@ def _configuration(kafka: KafkaSettings, name: str, replicas: int) -> dict[str, 
         }
     else:
         config |= {"cleanup.policy": "delete", "retention.ms": int(kafka.retention_days * DAY_MS)}
-    return {key: str(value) for key, value in config.items()}
+    for key, value in sorted(kafka.topic_config.items(), key=lambda pair: ":" in pair[0]):  # one topic's win
+        only, _, key = key.rpartition(":")
+        if only in ("", name):
+            config[key] = value
+    return {key: str(value) for key, value in config.items() if value != ""}
 
 
 async def _create(admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: list[str], replicas: int) -> None:
@@ -103,4 +109,6 @@ async def _create(admin: AIOKafkaAdminClient, kafka: KafkaSettings, names: list[
     ]
     for topic, code, message in (await admin.create_topics(topics)).topic_errors:
         if errors.for_code(code) not in (errors.NoError, errors.TopicAlreadyExistsError):
-            raise ClusterError(f"cannot create the topic {topic}: {message}")
+            unfit = errors.for_code(code) in (errors.InvalidConfigurationError, errors.PolicyViolationError)
+            hint = ". --topic-config NAME=VALUE changes a setting, and NAME= leaves it out" * unfit
+            raise ClusterError(f"cannot create the topic {topic}: {message}" + hint)

@@ -7,6 +7,7 @@ from collections import Counter
 from aiokafka import TopicPartition, errors
 
 from rulestream.runtime.kafka.health import Health
+from rulestream.runtime.kafka.inputs import SCHEMA_REGISTRY
 from rulestream.runtime.kafka.reader import Reader
 from rulestream.runtime.kafka.services import Services
 from rulestream.runtime.kafka.waiting import TRANSACTION_COORDINATOR, Wait, is_overdue
@@ -29,6 +30,8 @@ class Watch:
             self._health.kafka_is_down()
             return
         faults = [f"stuck on {tp.topic}/{tp.partition}" for tp in stuck]
+        if is_overdue(SCHEMA_REGISTRY):
+            faults = []  # a restart would not help
         if not in_group:
             faults.append("out of its group")
         if is_overdue(TRANSACTION_COORDINATOR):

@@ -1,0 +1,1 @@
+"""`peek`: what would become of a few records."""
