@@ -25,8 +25,10 @@ def parse_counts(lines):
 class Site:
     """Events arrive one at a time, a second apart, and each method returns the event's answer."""
 
-    def __init__(self, partitions=3, **settings):
+    def __init__(self, partitions=3, trusting=True, **settings):
         self.runtime = LocalRuntime(Settings(**FEW_VISITORS | settings), partitions)
+        if trusting:
+            self.runtime.trust_the_clock()  # so that `wait` may skip months
         self.now, self.answers, self._visitors = START, [], 0
 
     def feed(self, *events):

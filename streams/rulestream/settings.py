@@ -21,6 +21,11 @@ def setting(default: T, help: str, **limits: Any) -> T:
     return field(default_factory=lambda: default, metadata=about, repr=not limits.get("secret"))
 
 
+def shared(default: T, help: str, **limits: Any) -> T:
+    """Declare a setting that affects counts. It belongs to the deployment: see stages/deployment.py."""
+    return setting(default, help, shared=True, **limits)
+
+
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
@@ -57,38 +62,36 @@ class Settings(Checked):
         5, "Visitors who must meet an unannounced item before others are shown it.", least=1, most=100
     )
     catalogue_only: bool = setting(False, "Recommend only items announced by an item event.")
-    field: dict[str, str] = setting({}, "NAME=PATH: read an event's field from your own field or column.")
-    placeholder_ids: tuple[str, ...] = setting(
+    field: dict[str, str] = shared({}, "NAME=PATH: read an event's field from your own field or column.")
+    placeholder_ids: tuple[str, ...] = shared(
         PLACEHOLDER_IDS, "Ids that count as absent, in any letter case. `user:ID` holds for users only."
     )
-    max_rating: float = setting(5.0, "The top of the rating scale.", least=0.001, most=1e6)
-    like: float | None = setting(None, "A rating from here up is a like. Default: 80% of --max-rating.")
-    action_weight: dict[str, float] = setting(
+    max_rating: float = shared(5.0, "The top of the rating scale.", least=0.001, most=1e6)
+    like: float | None = shared(None, "A rating from here up is a like. Default: 80% of --max-rating.")
+    action_weight: dict[str, float] = shared(
         {},
         "ACTION=WEIGHT: how much a click teaches. Built in: view=1, cart=2, purchase=3.",
         least=0,
         most=100,
     )
-    session_gap: float = setting(1800.0, "Idle seconds that end a session.", least=0.1)
-    trend_half_life: float = setting(
+    session_gap: float = shared(1800.0, "Idle seconds that end a session.", least=0.1)
+    trend_half_life: float = shared(
         6.0, "Hours in which a click loses half its weight as trend.", least=0.001
     )
     sources: tuple[str, ...] = setting(SOURCES, "Sources of evidence, split by commas.", choices=SOURCES)
     classifier: str = setting("cmar", "The associative classifier to fit.", choices=CLASSIFIERS)
     budget_ms: float = setting(5.0, "Time that one re-mine may take.", least=0.01)
-    max_heads: int = setting(128, "Heads kept in an article's row.", least=1)
-    max_support: int = setting(50_000, "Support at which a row halves its counts.", least=2)
-    max_articles: int = setting(1_500_000, "Articles kept; the longest unused go first.", least=1)
-    max_visitors: int = setting(
+    max_heads: int = shared(128, "Heads kept in an article's row.", least=1)
+    max_support: int = shared(50_000, "Support at which a row halves its counts.", least=2)
+    max_articles: int = shared(1_500_000, "Articles kept; the longest unused go first.", least=1)
+    max_visitors: int = shared(
         1_500_000, "Visitors kept, and as many raters; the longest idle go first.", least=1
     )
-    max_session: int = setting(
+    max_session: int = shared(
         500, "Clicks kept of a session. Later ones teach nothing.", least=2, most=10_000
     )
-    recent_sessions: int = setting(20_000, "Closed sessions that rule families are mined from.", least=1)
-    visitor_days: float = setting(
-        90.0, "Idle days after which a visitor's clicks are dropped.", least=0.00001
-    )
+    recent_sessions: int = shared(20_000, "Closed sessions that rule families are mined from.", least=1)
+    visitor_days: float = shared(90.0, "Idle days after which a visitor's clicks are dropped.", least=0.00001)
 
     def __post_init__(self) -> None:
         super().__post_init__()

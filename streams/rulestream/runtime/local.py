@@ -12,6 +12,7 @@ import msgspec
 from rulestream.arrays.rows import reserve
 from rulestream.formats import Record
 from rulestream.settings import Settings
+from rulestream.stages.deployment import Chosen
 from rulestream.stages.engine import Engine
 from rulestream.stages.route import Accepted
 from rulestream.stages.stage import Incoming, Output, by_partition, origin_headers
@@ -30,8 +31,8 @@ class Line(NamedTuple):
 
 
 class LocalRuntime:
-    def __init__(self, settings: Settings, partitions: int = 1) -> None:
-        self.engine = Engine(settings, partitions)
+    def __init__(self, settings: Settings, partitions: int = 1, chosen: Chosen | None = None) -> None:
+        self.engine = Engine(settings, partitions, chosen)
         self.stages = [self.engine.adopt(partition) for partition in range(partitions)]
         self.model_changes: dict[bytes, bytes | None] | None = None  # give it a dict to collect them in
         self._clock = -math.inf
@@ -40,8 +41,14 @@ class LocalRuntime:
         self._tables: list[dict[str, dict[bytes, bytes]]] = [{"visit": {}, "count": {}} for _ in self.stages]
         self._events = 0
 
+    def trust_the_clock(self) -> None:
+        """Believe every leap in time, as the times are not those of a host's clock."""
+        for visit in self.engine.visits.values():
+            visit.clock.trusting = True
+
     def replay(self, records: Iterable[Incoming], source: str = "file") -> Iterator[Output]:
         """Run a history, with its own event times as the clock. The same history gives the same output."""
+        self.trust_the_clock()
         records = iter(records)
         while some := list(islice(records, LARGEST_BATCH)):
             out = Output()

@@ -12,6 +12,7 @@ from rulestream.ranking.recommender import Recommender
 from rulestream.settings import Settings
 from rulestream.stages.count.related import related_json
 from rulestream.stages.count.stage import Count
+from rulestream.stages.deployment import Chosen, applied, unusual
 from rulestream.stages.messages import Routed
 from rulestream.stages.route import Route
 from rulestream.stages.stage import Output, Stage
@@ -23,7 +24,10 @@ from rulestream.stages.visit.stage import Visit
 
 
 class Engine:
-    def __init__(self, settings: Settings, partitions: int) -> None:
+    def __init__(self, settings: Settings, partitions: int, chosen: Chosen | None = None) -> None:
+        """`chosen` has the deployment's settings, which then stand in for the shared ones in `settings`."""
+        self.chosen = unusual(settings) if chosen is None else chosen
+        settings = applied(settings, self.chosen)
         self.settings, self.partitions = settings, partitions
         self.model = Model(settings)
         self.route = Route(settings, partitions, self.model.experiments.admit)
@@ -32,6 +36,13 @@ class Engine:
         self._replies = Replies(self.recommender)
         self.visits: dict[int, Visit] = {}
         self.counts: dict[int, Count] = {}
+        self.route.configure(settings, self.chosen)
+
+    def configure(self, chosen: Chosen) -> None:
+        """Take up a change to the deployment's settings. The stages will find it in their logs."""
+        self.chosen = chosen
+        self.settings = applied(self.settings, chosen)
+        self.route.configure(self.settings, chosen)
 
     def new_stages(self, partition: int) -> tuple[Visit, Count]:
         visit = Visit(self.settings, self.recommender, partition, self.partitions)

@@ -8,6 +8,7 @@ from xxhash import xxh3_64_digest
 
 from rulestream.events import Event
 from rulestream.formats import Format, key_of
+from rulestream.stages.deployment import Chosen
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Marks
 from rulestream.stages.visit.experiments.notes import AnyNote
@@ -64,11 +65,15 @@ class Claim(Message, tag=2):
     take: bool  # a request only looks
     reply_to: int
     ticket: int
+    user: int = 0  # the visitor who takes it
+    time: float = 0.0  # of the login, and when that arrived
+    arrival: float = 0.0
 
 
 class Handover(Message, tag=3):
-    ticket: int
+    ticket: int  # of the event that waits for it, or 0
     session: Session | None
+    user: int = 0  # the visitor who gets it, even if no event waits
 
 
 class Idle(Message, tag=4):
@@ -85,7 +90,13 @@ class Note(Message, tag=10):
     body: AnyNote
 
 
-AnyMessage: TypeAlias = Routed | Claim | Handover | Idle | Note
+class Configure(Message, tag=5):
+    """The deployment's settings, as far as one worker's Route knows them."""
+
+    chosen: Chosen
+
+
+AnyMessage: TypeAlias = Configure | Routed | Claim | Handover | Idle | Note
 
 
 class Packet(msgspec.Struct, array_like=True, tag=1):

@@ -7,7 +7,9 @@ import msgspec
 from rulestream.events import MAX_BYTES, TYPES, BadEventError, Event, EventDecoder, EventType
 from rulestream.formats import key_of, partition_of, visitor_key
 from rulestream.settings import Settings
-from rulestream.stages.messages import AnyMessage, Packet, Routed, pack
+from rulestream.stages.deployment import Chosen, unusual
+from rulestream.stages.messages import AnyMessage, Configure, Packet, Routed, pack
+from rulestream.stages.skipping import Skip
 from rulestream.stages.stage import ORIGIN_HEADER, Incoming, Output, Rejection
 
 PACKET_EVENTS = 128
@@ -52,7 +54,14 @@ def _origin(source: str, record: Incoming) -> tuple[str, int]:
 class Route:
     def __init__(self, settings: Settings, partitions: int, admit: Callable[[Event, float], None]) -> None:
         """`admit` raises BadEventError for a placement that there is no room for."""
-        self._decoder, self._partitions, self._admit = EventDecoder(settings), partitions, admit
+        self._partitions, self._admit = partitions, admit
+        self.skip: Skip | None = None
+        self.configure(settings, unusual(settings))
+
+    def configure(self, settings: Settings, chosen: Chosen) -> None:
+        """Check events by these settings, and put them in every log ahead of the next event."""
+        self.decoder = EventDecoder(settings)
+        self._unannounced: bytes | None = pack(Packet(None, [Configure(0, chosen)]))
 
     def partition_of(self, event: Event) -> int | None:
         """Return the partition that owns the event's visitor, if it has one."""
@@ -82,7 +91,7 @@ class Route:
         for record in records:
             raw = record.value
             try:
-                event = self._decoder.decode(raw, default_type)
+                event = self.decoder.decode(raw, default_type)
                 if event.type == "placement":
                     self._admit(event, now)
             except BadEventError as error:
@@ -96,12 +105,19 @@ class Route:
             time = stamp if event.time is None else event.time
             visitor = visitor_key(event.user, event.session)
             routed = Routed(2 * position, visitor, time, now, event, now - stamp)
+            if self.skip and self.skip.covers(source, record.offset, routed):
+                out.tally["skipped", ""] += 1
+                continue
             accepted.append(Accepted(origin, len(raw or b""), routed))
             if event.type == "forget" and event.user and event.session:
                 accepted.append(Accepted(origin, len(raw or b""), _for_the_session(routed)))
         return accepted
 
     def dispatch(self, accepted: Iterable[Accepted], out: Output) -> None:
+        if self._unannounced:
+            for log in (out.visit, out.count):
+                log += [(partition, self._unannounced) for partition in range(self._partitions)]
+            self._unannounced = None
         packers: dict[tuple[bool, int], _Packer] = {}  # by whether it is for Count, and the partition
         for one in accepted:
             routed = one.routed

@@ -8,6 +8,7 @@ from rulestream.formats import Format, Record, UnknownFormatError, hashed_id, st
 from rulestream.stages.sharding import BY_KEY, Copied, Sharding
 
 STAMP = struct.Struct("<cqd")  # the version, the write's number, and the log's time
+_FLOAT = struct.Struct("<d")
 NO_CAP = 1 << 62
 
 
@@ -17,7 +18,7 @@ class Table:
     def __init__(self, kind: bytes, format: Format, cap: int = NO_CAP, sharding: Sharding = BY_KEY) -> None:
         """`kind` is one byte that no other table of the stage has. `format` is that of the values."""
         self.kind, self.format, self.sharding = kind, format, sharding
-        self._cap, self._version = cap, format.version
+        self.cap, self._version = cap, format.version
         self._rows: OrderedDict[int, bytes] = OrderedDict()
         self._changed: dict[int, bool] = {}  # whether each was there at the last checkpoint
         self._writes = 0
@@ -45,7 +46,7 @@ class Table:
         self._changed.setdefault(key, key in self._rows)
         self._rows[key] = STAMP.pack(self._version, self._writes, now) + value
         self._rows.move_to_end(key)
-        if len(self._rows) <= self._cap:
+        if len(self._rows) <= self.cap:
             return None
         oldest = next(iter(self._rows))
         return oldest, self.pop(oldest) or b""
@@ -61,6 +62,22 @@ class Table:
     def expire(self, before: float) -> None:
         while self._rows and STAMP.unpack_from(next(iter(self._rows.values())))[2] < before:
             self.pop(next(iter(self._rows)))
+
+    @property
+    def last_written_at(self) -> float:
+        return STAMP.unpack_from(next(reversed(self._rows.values())))[2] if self._rows else 0.0
+
+    def redate(self, after: float, now: float) -> list[int]:
+        """Give the first rows today's date if a wrong clock dated them, or no later row could expire."""
+        keys = []
+        while self._rows and STAMP.unpack_from(next(iter(self._rows.values())))[2] > after:
+            keys.append(next(iter(self._rows)))
+            self.put(keys[-1], self.get(keys[-1]) or b"", now)
+        return keys
+
+    def take_rows(self, earlier: "Table") -> None:
+        """Carry on from a table of the same kind, which is no longer used."""
+        self._rows, self._changed, self._writes = earlier._rows, earlier._changed, earlier._writes
 
     def changes(self) -> list[Record]:
         changed, self._changed = self._changed, {}
@@ -105,6 +122,12 @@ class Counters(Table):
     def write(self, key: int, number: int) -> None:
         if number != self.read(key):
             self.put(key, number.to_bytes(8, "little"))
+
+    def read_float(self, key: int) -> float:
+        return _FLOAT.unpack(self.get(key) or bytes(8))[0]
+
+    def write_float(self, key: int, number: float) -> None:
+        self.write(key, int.from_bytes(_FLOAT.pack(number), "little"))
 
 
 class Marks(Counters):

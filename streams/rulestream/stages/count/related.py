@@ -49,7 +49,7 @@ class RelatedFeed:
         self._digests[slots[slots < len(self._digests)]] = 0
 
     def tick(self, now: float, effort: float, out: Output) -> None:
-        if not len(self._queue) and now - self._round_at >= EVERY / 2:
+        if not len(self._queue) and abs(now - self._round_at) >= EVERY / 2:
             self._start_round(now)
         most = math.ceil(PER_TICK * effort)
         slots, self._queue = self._queue[:most], self._queue[most:]
@@ -61,6 +61,7 @@ class RelatedFeed:
         self._queue = np.fromiter(self._settling, "i8", len(self._settling))
         self._settling, self._mined = (set(), self._mined) if self._settling else (self._mined, set())
         self._round_at = now
+        self._sweep_at = min(self._sweep_at, now)  # in case the clock was ahead then
         catalogue = self._recommender.model.catalogue
         due = catalogue.version != self._catalogue_version or now >= min(
             self._next_expiry, self._sweep_at + SWEEP_EVERY

@@ -17,39 +17,58 @@ from rulestream.settings import Settings
 from rulestream.stages.count.blocks import BlockedRules
 from rulestream.stages.count.listings import Listings
 from rulestream.stages.count.related import RelatedFeed
-from rulestream.stages.messages import Observed, Routed, unpack, unseen
+from rulestream.stages.deployment import LoggedSettings
+from rulestream.stages.messages import Configure, Observed, Routed, unpack, unseen
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Counters, Marks, restore_all
 
 ROWS_PER_MS = 64  # re-mined and published in a tick, for each millisecond of the budget
 MUCH, LONG = 0.2, 0.25  # changes of this share of a row's support are as urgent as these seconds of waiting
+ALL_RULES = 1 << 30  # a row may be longer than a limit that has since been lowered
 EVICTED_SHARE = 1 / 64
 _ADDED = key_of("observations added")
 
 
 class Count:
     def __init__(self, settings: Settings, recommender: Recommender, partitions: int) -> None:
-        cap = math.ceil(settings.max_articles / partitions)
-        self._limits = support.Limits(
-            cap, settings.max_heads, settings.max_support, settings.trend_half_life * 3600.0
-        )
+        self._partitions = partitions
+        self._logged = LoggedSettings(settings)
         self._rows_per_tick = settings.budget_ms * ROWS_PER_MS
-        self._items, self._listings = Items(), Listings(cap)
+        self._items, self._listings = Items(), Listings(self._item_cap())
         self._counters, self._marks = Counters(), Marks()
         self._blocked = BlockedRules()
-        self.tables = [self._counters, self._marks, self._blocked.table, *self._listings.tables]
+        self.tables = [
+            self._counters,
+            self._marks,
+            self._logged.table,
+            self._blocked.table,
+            *self._listings.tables,
+        ]
         self._related = RelatedFeed(self._items, recommender)
         self._pending = [np.zeros(0, "i8")]  # the slots of rows with changes
         self._mined: set[int] = set()  # slots, since the last checkpoint
         self._evicted: set[int] = set()  # keys, likewise
         self._added = self._saved = 0  # observations: in all, and at the last checkpoint
         self._now = 0.0
+        self._set_limits()
+
+    def _item_cap(self) -> int:
+        return math.ceil(self._logged.current.max_articles / self._partitions)
+
+    def _set_limits(self) -> None:
+        settings = self._logged.current
+        half_life = settings.trend_half_life * 3600.0
+        self._limits = support.Limits(self._item_cap(), settings.max_heads, settings.max_support, half_life)
+        self._listings.tables[0].cap = self._limits.items
 
     def process(self, values: Sequence[bytes], out: Output) -> None:
         for value in values:
             packet = unpack(value)
             if isinstance(packet, Observed):
                 self._on_observed(packet, out)
+            elif isinstance(first := packet.messages[0], Configure):
+                self._logged.take(first.chosen)
+                self._set_limits()
             else:
                 events = [m for m in unseen(packet, self._marks, out, "count") if isinstance(m, Routed)]
                 self._on_items([routed for routed in events if routed.event.type == "item"], out)
@@ -147,6 +166,8 @@ class Count:
 
     def restore(self, rows: Iterable[tuple[bytes, bytes]]) -> None:
         restore_all(self.tables, self._items.load(rows))
+        self._logged.resume()
+        self._set_limits()
         self._added = self._saved = self._counters.read(_ADDED)
         self._pending = [np.flatnonzero(self._items.rows.headers["changes"])]
 
@@ -157,7 +178,7 @@ class Count:
         slots = np.fromiter(self._mined, "i8", len(self._mined))
         slots = slots[rows.headers["touched"][slots] > self._saved]
         changes: dict[bytes, bytes | None] = {stored_key(ITEM, key): None for key in self._evicted}
-        changes.update(self._items.records(slots, self._limits.heads))
+        changes.update(self._items.records(slots, ALL_RULES))
         self._saved, self._mined, self._evicted = self._added, set(), set()
         self._counters.write(_ADDED, self._added)
         return [*changes.items(), *(row for table in self.tables for row in table.changes())]

@@ -13,6 +13,7 @@ from rulestream.mining.rules.observations import CLICK, PACK_CLICK
 from rulestream.ranking.batch import Context
 from rulestream.ranking.queries import ON_CLICK, ON_RATING, ON_REQUEST
 from rulestream.ranking.recommender import Recommender
+from rulestream.settings import Settings
 from rulestream.stages.messages import Idle, Routed
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Table
@@ -45,6 +46,7 @@ class State(NamedTuple):
 class Handlers:
     def __init__(
         self,
+        settings: Settings,
         recommender: Recommender,
         state: State,
         observer: Observer,
@@ -54,7 +56,7 @@ class Handlers:
         self._experiments = experiments
         self._recommender, self._observer, self._replies = recommender, observer, replies
         self._visitors, self._ratings, self._baskets, self._forgotten = state
-        settings = self._settings = recommender.settings
+        self._settings = settings
         self._gap, self._longest = settings.session_gap, settings.max_session
         self._actions = Actions(settings.action_weight)
         self._by_type = {
@@ -86,7 +88,7 @@ class Handlers:
         else:
             self.seq += 1
             self._by_type[event.type or ""](routed, visitor, out)
-            if visitor.sessions or visitor.fingerprints:
+            if visitor.sessions or visitor.fingerprints or visitor.claimed:
                 self._visitors.save(routed.visitor, visitor, routed.arrival)
         out.tally["events", event.type or ""] += 1
 

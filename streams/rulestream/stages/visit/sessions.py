@@ -23,6 +23,8 @@ class Session(msgspec.Struct, array_like=True, gc=False):
     unfinished: bool = False  # it has clicks since it was last closed or found idle
     responds: bool = False  # its last click was answered
     widest: int = 0  # its largest basket, by which it may keep more clicks, so that those stay out of lists
+    anonymous_bytes: int = 0  # of its first clicks, which were made before a login
+    joined: int = 0  # a hash of the last of those to be handed over
 
 
 class Visitor(msgspec.Struct, array_like=True, gc=False):
@@ -30,6 +32,7 @@ class Visitor(msgspec.Struct, array_like=True, gc=False):
     sessions: list[Session]  # by the time of their last click
     fingerprints: bytes = b""  # of recent events that had an id
     opened: int = 0
+    claimed: tuple[str | None, ...] = ()  # the latest sessions that were claimed, but not opened
 
     def is_resent(self, fingerprint: bytes) -> bool:
         """Say whether this event came before, and remember it."""

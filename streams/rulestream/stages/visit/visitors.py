@@ -22,7 +22,11 @@ class Visitors:
 
     def load(self, key: int, user: str | None = None) -> Visitor:
         row = self.table.get(key)
-        return _decode(row[1:]) if row else Visitor(user, [])
+        if not row:
+            return Visitor(user, [])
+        visitor = _decode(row[1:])
+        visitor.user = visitor.user or user  # a handover makes a row without knowing the name
+        return visitor
 
     def save(self, key: int, visitor: Visitor, arrival: float) -> None:
         self._watched.pop(key, None)
@@ -43,6 +47,14 @@ class Visitors:
         while self._watched and len(found) < IDLE_AT_ONCE and next(iter(self._watched.values())) < before:
             found.append(Idle(0, *self._watched.popitem(last=False)))
         return found
+
+    def redate(self, after: float, now: float) -> None:
+        """Undo what a clock that was ahead has done to the order of expiry and to the idle timer."""
+        while (key := next(iter(self._watched), 0)) and self._watched[key] > after:
+            self._watched.pop(key)
+        for key in self.table.redate(after, now):
+            if self._is_watched(key):
+                self._watched[key] = now
 
     def _is_watched(self, key: int) -> bool:
         return (self.table.get(key) or b"").startswith(WATCHED)

@@ -12,6 +12,7 @@ from rulestream.experiments.totals import DAY, Outcomes, Totals
 from rulestream.formats import Format, Record, hashed_id, key_of, stored_key, visitor_key
 from rulestream.model import records as kinds
 from rulestream.settings import Settings
+from rulestream.stages.clock import Clock
 from rulestream.stages.messages import Note, Routed
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Counters, Table
@@ -40,11 +41,13 @@ class Experiments:
         self,
         settings: Settings,
         counters: Counters,
+        clock: Clock,
         forgotten_at: Callable[[int], float],
         partition: int,
         partitions: int,
     ) -> None:
         self._partition, self._forgotten_at = partition, forgotten_at
+        self._clock = clock
         self._idle_seconds = settings.visitor_days * DAY
         self._definitions = Definitions()
         self._registry = self._definitions.registry
@@ -66,7 +69,7 @@ class Experiments:
     def _at(self, arrival: float) -> None:
         """Move the log's clock on."""
         self._people.now = self._outbox.now = arrival
-        self._totals.begin_day(int(arrival // DAY))
+        self._totals.begin_day(int(self._clock.believed(arrival) // DAY))
 
     def expire(self, arrival: float) -> None:
         if self._registry.all:
