@@ -98,7 +98,7 @@ def test_every_valid_event_gets_one_well_formed_answer(settings):
 def test_forgetting_everyone_empties_the_model_of_them():
     site, _ = run(1, 600)
     site.feed(*({"type": "forget", "user": n, "session": n % 6, "time": 2.81e9} for n in range(25)))
-    assert {key[:1] for key, _ in site.runtime.rows("visit")} == {b"#", b"m", b"f"}
+    assert {key[:1] for key, _ in site.runtime.rows("visit")} == {b"#", b"m", b"s", b"f"}
     assert site.runtime.engine.model.profiles == {}
 
 
