@@ -16,6 +16,7 @@ from rulestream_service.commands.formats import formats
 from rulestream_service.commands.mine import mine
 from rulestream_service.commands.peek import peek
 from rulestream_service.commands.replay import replay
+from rulestream_service.commands.report import report
 from rulestream_service.commands.send import send
 from rulestream_service.commands.serve import serve
 from rulestream_service.commands.worker import worker
@@ -53,6 +54,7 @@ main.add_command(counts)
 main.add_command(send)
 main.add_command(serve)
 main.add_command(evaluate)
+main.add_command(report)
 main.add_command(mine)
 main.add_command(demo)
 main.add_command(worker)

@@ -32,11 +32,11 @@ class Shop(Site):
     def show_over_http(self, **fields):
         """Return the answer, and a function that lets the news of it reach the log."""
         self.now += 1
-        engine, out = self.runtime.engine, Output()
+        engine = self.runtime.engine
         request = msgspec.convert({"type": "request", "placement": "home", **fields}, Event)
         [answer] = engine.answer([request], self.now)
-        engine.serving.count(request, answer, self.now, out)
-        return msgspec.json.decode(answer), lambda: self.runtime.settle(self.now, out)
+        news = engine.serving.news(request, answer, self.now)
+        return msgspec.json.decode(answer), lambda: self.runtime.settle(self.now, Output(visit=list(news)))
 
     def variants_of(self, users):
         answers = self.feed(*({"type": "request", "user": user, "placement": "home"} for user in users))

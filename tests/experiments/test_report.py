@@ -68,7 +68,10 @@ def test_a_resent_event_counts_once():
         shop.click("ann", "a", list=answer["list"], id="click", placement="home")
         shop.buy("ann", id="purchase", value=5)
         shop.buy("ann", "b", order="1", value=6)
-    assert shop.totals("lists", "clicks", *MONEY) == (3, 1, 2, 11)
+    _, deliver = shop.show_over_http(user="ann")
+    deliver()
+    deliver()
+    assert shop.totals("lists", "clicks", *MONEY) == (4, 1, 2, 11)
 
 
 def test_an_order_counts_by_whether_it_followed_the_list_and_not_by_which_news_came_first():

@@ -29,7 +29,7 @@ class Asker:
         node.metrics.tally["http_requests", outcome] += 1
         answer = answer or await self.answer_here(request)
         if request.placement or node.logs_lists:
-            asyncio.get_running_loop().call_soon(node.served, request, answer, time.time())  # after the reply
+            node.served(request, answer, time.time())
         return answer
 
     def answer_here(self, request: Event) -> asyncio.Future[bytes]:

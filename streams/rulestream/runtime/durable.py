@@ -12,6 +12,7 @@ from pathlib import Path
 from rulestream.events import Event
 from rulestream.formats import Record
 from rulestream.runtime.folder import MODEL, OFFSET, OFFSET_FORMAT, STAGES, StoredNotes, load
+from rulestream.runtime.journal import Journal
 from rulestream.runtime.local import LocalRuntime, warm_up
 from rulestream.runtime.metrics import Metrics
 from rulestream.runtime.posts import Post, Posted, Posts
@@ -41,7 +42,8 @@ class DurableRuntime:
         self.ready = self._stopping = False
         self.sent: StoredNotes
         self._posts = Posts()
-        self._lists = Output()  # news of the lists that were served since the last turn
+        self._journal = Journal(folder / "lists")
+        self._lists: list[tuple[int, bytes]] = []  # news of the lists that were served since the last turn
         self._wanted = asyncio.Event()
         self._unpurged, self._rested_at = True, 0.0  # the last run may have been killed after a forget
 
@@ -73,14 +75,15 @@ class DurableRuntime:
         return post
 
     def served(self, request: Event, answer: bytes, now: float) -> None:
-        is_first = not self._lists.visit
-        self.engine.serving.count(request, answer, now, self._lists)
-        if is_first and self._lists.visit:
-            asyncio.get_running_loop().call_later(LISTS_GATHER, self._wanted.set)
+        if news := self.engine.serving.news(request, answer, now):
+            if not self._lists:
+                asyncio.get_running_loop().call_later(LISTS_GATHER, self._wanted.set)
+            self._journal.write(news)
+            self._lists += news
 
     def _count_lists(self) -> None:
-        if self._lists.visit:
-            out, self._lists = self._lists, Output()
+        if self._lists:
+            out, self._lists = Output(visit=self._lists), []
             self._local.settle(time.time(), out)
             self.metrics.observe(out)
 
@@ -95,6 +98,7 @@ class DurableRuntime:
                 return
             self.sent = StoredNotes(store)
             await asyncio.to_thread(load, self._local, store)
+            self._lists = self._journal.left_over()
             gc.freeze()  # or each full collection would stop the answers to walk through every row
             self.ready = True
             log.info("serving")
@@ -130,8 +134,9 @@ class DurableRuntime:
         while self._posts and not self._posts.taken:
             arrivals += await self._learn_round()
         self._count_lists()  # no post is stored without the lists that came before it
-        if self._write(store):
-            await asyncio.to_thread(store.sync)
+        with self._journal.clearing():
+            if self._write(store):
+                await asyncio.to_thread(store.sync)
         self._posts.acknowledge()
         self.metrics.answered(arrivals)
         self.metrics.sizes(self.engine)

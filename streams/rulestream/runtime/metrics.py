@@ -12,6 +12,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from rulestream.events import BadEventError
+from rulestream.runtime.earnings import earnings
 from rulestream.stages.engine import Engine
 from rulestream.stages.stage import Output, Stage
 
@@ -37,6 +38,7 @@ COUNTERS = {
     "forgotten": ("", ("",), "Events dropped because they predate their visitor's forget."),
     "unknown_actions": ("", ("",), "Clicks whose action is unknown, and so weighs as a view."),
     "expired": ("topic", (), "Records that retention deleted before they were read."),
+    "lists_lost": ("missing_from", (), "HTTP lists that the report or the log lacks, as Kafka took nothing."),
     "budget_misses": ("source", (), "Times that mining stopped at its budget."),
     "rows": ("state", ("changed", "mined"), "Articles' rows that changed, and that were re-mined."),
     "ranker": ("outcome", ("lessons", "faults"), "The ranker's training steps, and its resets to the prior."),
@@ -88,6 +90,7 @@ class Metrics(Collector):
             "rulestream_freshness_seconds", "From a change in an article's counts to its re-mined rules."
         )
         self._sizes: Counter[str] = Counter()
+        self._engine: Engine | None = None
         self._rules_current_at = time.time()
         self._past_tallies: deque[dict[tuple[str, str], float]] = deque([{}], HIT_STEPS)
         for kind, (_, known, _) in COUNTERS.items():
@@ -128,6 +131,7 @@ class Metrics(Collector):
         return run
 
     def sizes(self, engine: Engine) -> None:
+        self._engine = engine
         self._sizes = Counter(model_articles=len(engine.model.items), partitions=len(engine.visits))
         stages: list[Stage] = [*engine.visits.values(), *engine.counts.values()]
         for stage in stages:
@@ -150,6 +154,7 @@ class Metrics(Collector):
                 if counted == kind:
                     family.add_metric([value], count)
             yield family
+        yield from earnings(self._engine)
         yield self.latency.family()
         yield self.freshness.family()
         yield _gauge("hit_rate", "source", self.hit_rates(), "Recent lists that held the next choice.")

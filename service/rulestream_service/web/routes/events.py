@@ -1,6 +1,7 @@
 """Posting events."""
 
 import logging
+import time
 from typing import Annotated
 
 import msgspec
@@ -66,7 +67,10 @@ class _Post:
 
     def add(self, index: int, raw: bytes) -> None:
         try:
-            self.records.append((record_key(self._api.decode(raw)), raw))
+            event = self._api.decode(raw)
+            if event.type == "placement":
+                self._api.node.engine.model.experiments.admit(event, time.time())
+            self.records.append((record_key(event), raw))
         except BadEventError as error:
             self._refuse(index, error)
 

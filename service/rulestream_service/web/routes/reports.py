@@ -48,7 +48,11 @@ async def get_report(api: Api, request: Request) -> Reply:
     await api.node.publish([])  # so that `serve` first counts the lists that it has just served
     experiments = api.node.engine.model.experiments
     with_removed = request.query.get("removed") == "true"
-    chosen = [one for one in experiments.placements.all.values() if one.running or with_removed]
+    chosen = [
+        one
+        for one in experiments.placements.all.values()
+        if one.running or (with_removed and one.comparisons)
+    ]
     rows = map(decode_totals, list(experiments.totals.values()))
     return reply(await asyncio.to_thread(report, chosen, rows, time.time(), days))
 

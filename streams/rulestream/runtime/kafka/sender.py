@@ -7,13 +7,11 @@ from aiokafka import AIOKafkaProducer, ConsumerRecord, TopicPartition
 from rulestream.formats import Record
 from rulestream.runtime.kafka.awaited import Awaited
 from rulestream.runtime.kafka.model_feed import stamp
-from rulestream.runtime.kafka.outbox import Outbox, partition_of_key
+from rulestream.runtime.kafka.outbox import Outbox
 from rulestream.runtime.kafka.settings import KafkaSettings
 from rulestream.runtime.kafka.topics import CO_PARTITIONED
 from rulestream.runtime.metrics import Metrics
 from rulestream.stages.stage import MAX_RECORD_BYTES, Output, Rejection, by_partition
-
-LISTS = "lists"  # the topic that --log-lists writes
 
 
 class Sender:
@@ -25,7 +23,6 @@ class Sender:
         self._metrics = metrics
         self.urgent, self.bulk = Outbox(urgent, metrics.answered), Outbox(bulk, metrics.answered)
         self.awaited = Awaited()
-        self._lists = kafka.topic(LISTS), kafka.partitions
         self._tps = {
             name: [TopicPartition(kafka.topic(name), partition) for partition in range(kafka.partitions)]
             for name in CO_PARTITIONED
@@ -47,15 +44,6 @@ class Sender:
         for rejection in out.rejected:
             self._reject(rejection)
         self._metrics.observe(out)
-
-    def send_served(self, out: Output, logged: list[tuple[bytes | None, bytes]]) -> None:
-        """Queue the news of a list that left over HTTP. No request waits for room, so it may be lost."""
-        if self.urgent.full or (logged and self.bulk.full):
-            self._metrics.tally["lists_lost", ""] += bool(out.visit or logged)
-            return
-        self._scatter(self.urgent, "visit", out.visit)
-        for key, answer in logged:
-            self.bulk.add(partition_of_key(*self._lists, key), [(key, answer)])
 
     def send_claim(self, claim: Record, partition: int, epoch: int, topic_id: str) -> None:
         self.bulk.add(self._tps["model"][partition], [claim], stamp(epoch, topic_id))

@@ -139,6 +139,7 @@ class WorkerSettings(ServerSettings):
     checkpoint_seconds: float = setting(
         10.0, "Seconds between checkpoints: about what is answered again after a crash.", least=0.1, most=3600
     )
+    log_lists: bool = setting(False, "Write every list that is served over HTTP to the `lists` topic.")
     rocksdb_mb: int = setting(128, "Memory for RocksDB, over all partitions together.", least=16)
 
     def __post_init__(self) -> None:

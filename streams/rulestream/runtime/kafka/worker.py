@@ -19,8 +19,8 @@ from rulestream.runtime.kafka.assignment import Assignment
 from rulestream.runtime.kafka.awaited import with_an_id
 from rulestream.runtime.kafka.health import Health
 from rulestream.runtime.kafka.private_aiokafka import never_auto_create_topics
-from rulestream.runtime.kafka.sender import LISTS
 from rulestream.runtime.kafka.sent import SentNotes
+from rulestream.runtime.kafka.served import ServedLists
 from rulestream.runtime.kafka.services import Services, start_services
 from rulestream.runtime.kafka.settings import ClusterError, KafkaSettings, WorkerSettings
 from rulestream.runtime.kafka.tables import lock_folder
@@ -33,7 +33,7 @@ from rulestream.runtime.local import warm_up
 from rulestream.runtime.metrics import Metrics
 from rulestream.settings import SettingError, Settings
 from rulestream.stages.engine import Engine
-from rulestream.stages.stage import Output, origin_headers
+from rulestream.stages.stage import origin_headers
 
 PUBLISH_SECONDS = 10
 WATCH_SECONDS = 2
@@ -50,9 +50,10 @@ class Worker:
         self.engine = Engine(settings, kafka.partitions)
         self.metrics = Metrics()
         self.health = Health()
-        self.logs_lists = False
+        self.logs_lists = worker.log_lists
         self.sent: SentNotes
         self._services: Services
+        self._served: ServedLists
         self._awaits_upgrade = False
         self._joining: Wait | None = None
         self._assignment: Assignment | None = None
@@ -113,11 +114,7 @@ class Worker:
         return amended(answer.result(), event=event.id) if answer.done() else None
 
     def served(self, request: Event, answer: bytes, now: float) -> None:
-        out = Output()
-        if request.placement:
-            self.engine.serving.count(request, answer, now, out)
-        logged = [(record_key(request), answer)] if self.logs_lists else []
-        self._services.sender.send_served(out, logged)
+        self._served.add(request, answer, now)
 
     def stop(self) -> None:
         self._stopping.set()
@@ -140,12 +137,12 @@ class Worker:
         stack.enter_context(lock_folder(Path(self.settings.data_dir)))
         never_auto_create_topics()
         await ensure_topics(self.kafka)
-        if self.logs_lists:
-            await ensure_topics(self.kafka, (LISTS,))
         await asyncio.to_thread(warm_up)  # compiling inside the group would stall the answers
         gc.freeze()  # or each full collection would stop the answers to walk through numba and Faust
         gc.set_threshold(YOUNG_OBJECTS)
         services = await start_services(self.kafka, self.settings, self.engine, self.metrics, stack)
+        self._served = ServedLists(self.kafka, self.settings, self.engine.serving, services.sender)
+        await self._served.start()
         self._services = services
         self._publisher = services.publisher
         self.sent = SentNotes(self.kafka, services.publisher)
@@ -153,6 +150,7 @@ class Worker:
             loops.create_task(services.sender.urgent.run())
             loops.create_task(services.sender.bulk.run(BULK_REST))
             loops.create_task(services.model.follow())
+            loops.create_task(self._served.keep_clearing())
             await self._wait_for_earlier_release()
             await self._join(stack)
             await self._keep_watch()

@@ -1,14 +1,15 @@
 """Lists that leave over HTTP. They are answered outside the log, and entered in it afterwards."""
 
 import random
+import uuid
 from collections import OrderedDict
+from itertools import count
 
 from rulestream.events import Event
 from rulestream.experiments.list_ids import ListId
 from rulestream.formats import partition_of, visitor_key
 from rulestream.model.experiments import Experiments
 from rulestream.stages.messages import Note, Packet, Routed, pack
-from rulestream.stages.stage import Output
 from rulestream.stages.visit.experiments.lists import listed, place, read_answer, session_of
 from rulestream.stages.visit.experiments.notes import Served
 
@@ -18,6 +19,7 @@ PROMISE_SECONDS = 30.0  # for a user's first list to pass through the log, even 
 class Serving:
     def __init__(self, model: Experiments, partitions: int) -> None:
         self._model, self._partitions = model, partitions
+        self._source, self._positions = uuid.uuid4().hex, count()  # so that news may safely be sent twice
         self._promised: OrderedDict[int, tuple[int, float]] = OrderedDict()  # by user: a seed, and since when
 
     def place(self, routed: Routed, seed: int) -> Routed:
@@ -38,12 +40,14 @@ class Serving:
             promised.popitem(last=False)
         return promised.setdefault(routed.visitor, (session_of(routed.event) or routed.visitor, now))[0]
 
-    def count(self, request: Event, answer: bytes, now: float, out: Output) -> None:
-        """Tell the visitor's partition of the answer that a request was given, whichever worker made it."""
+    def news(self, request: Event, answer: bytes, now: float) -> list[tuple[int, bytes]]:
+        """Return what to tell Visit of the answer that a request was given, whichever worker made it."""
         served = read_answer(answer)
-        if list_id := ListId.parse(served.id):
-            visitor = visitor_key(request.user, request.session)
-            routed = Routed(0, visitor, now if request.time is None else request.time, now, request)
-            note = Served(listed(routed, list_id), served.names(), request.id is not None)
-            partition = partition_of(visitor or list_id.serial, self._partitions)
-            out.visit.append((partition, pack(Packet(None, [Note(0, now, note)]))))
+        list_id = ListId.parse(served.id)
+        if list_id is None:
+            return []
+        visitor = visitor_key(request.user, request.session)
+        routed = Routed(0, visitor, now if request.time is None else request.time, now, request)
+        note = Served(listed(routed, list_id), served.names(), request.id is not None)
+        packet = Packet(self._source, [Note(next(self._positions), now, note)])
+        return [(partition_of(visitor or list_id.serial, self._partitions), pack(packet))]
