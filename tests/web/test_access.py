@@ -9,7 +9,14 @@ from rulestream_service.web.routes import ROUTES
 from rulestream_service.web.settings import ApiSettings
 from tests.servers import call, clicks, support
 
-FULL_KEY_ONLY = ["/internal/full-state", "/v1/events", "/v1/sent", "/v1/sent"]
+FULL_KEY_ONLY = [
+    "/internal/visitor",
+    "/v1/visitors",
+    "/internal/full-state",
+    "/v1/events",
+    "/v1/sent",
+    "/v1/sent",
+]
 
 
 def call_route(server, route, key=None, **headers):

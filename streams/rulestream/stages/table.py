@@ -32,6 +32,9 @@ class Table:
     def __iter__(self) -> Iterator[int]:
         return iter(self._rows)
 
+    def __reversed__(self) -> Iterator[int]:
+        return reversed(self._rows)
+
     def get(self, key: int) -> bytes | None:
         row = self._rows.get(key)
         return row and row[STAMP.size :]

@@ -51,16 +51,16 @@ class Experiments:
         self._idle_seconds = settings.visitor_days * DAY
         self._definitions = Definitions()
         self._registry = self._definitions.registry
-        self._people = People(math.ceil(settings.max_visitors / partitions))
+        self.people = People(math.ceil(settings.max_visitors / partitions))
         self._totals = TotalsTable(partition, partitions)
         self._known = Table(b"K", Format("known list"), math.ceil(KNOWN_LISTS / partitions))
         self._outbox = Outbox(counters, partition, partitions, self._read)
-        self._acts = Acts(self._people, Books(self._registry, self._people, self._totals), self._outbox)
-        self.tables = [self._definitions.table, self._totals.table, self._known, *self._people.tables]
+        self._acts = Acts(self.people, Books(self._registry, self.people, self._totals), self._outbox)
+        self.tables = [self._definitions.table, self._totals.table, self._known, *self.people.tables]
         self._writers = {
             kinds.PLACEMENT: self._definitions.model_record,
             kinds.TOTALS: self._totals.model_record,
-            kinds.SEED: self._people.model_record,
+            kinds.SEED: self.people.model_record,
         }
         self._redefined: list[int] = []
         self._unranked: dict[str, tuple[Arm, int]] = {}  # lists whose items are yet to come, with their day
@@ -68,12 +68,12 @@ class Experiments:
 
     def _at(self, arrival: float) -> None:
         """Move the log's clock on."""
-        self._people.now = self._outbox.now = arrival
+        self.people.now = self._outbox.now = arrival
         self._totals.begin_day(int(self._clock.believed(arrival) // DAY))
 
     def expire(self, arrival: float) -> None:
         if self._registry.all:
-            self._people.expire(arrival - self._idle_seconds)
+            self.people.expire(arrival - self._idle_seconds)
             self._known.expire(arrival - KNOWN_SECONDS)
 
     # Events
@@ -100,7 +100,7 @@ class Experiments:
         return placed
 
     def seed_of(self, visitor: int) -> int:
-        return self._people.load(visitor).seed
+        return self.people.load(visitor).seed
 
     def _on_impression(self, routed: Routed) -> None:
         if list_id := self._list_of(routed):
@@ -135,7 +135,7 @@ class Experiments:
         refund = Refund(_items(event), event.value, key_of(event.id or ""))
         order = visitor_key(None, event.order)
         # With no visitor of its own, a refund comes as that of a session named after its order.
-        buyer = self._people.buyers.visitor_of(order) if order == routed.visitor else 0
+        buyer = self.people.buyers.visitor_of(order) if order == routed.visitor else 0
         visitor = buyer or routed.visitor
         self._outbox.send(
             visitor, notes.Refunded(visitor, session_of(event), moment_of(routed), order, refund)
@@ -192,7 +192,7 @@ class Experiments:
     def _is_new(self, key: int) -> bool:
         if key in self._known:
             return False
-        self._known.put(key, b"", self._people.now)
+        self._known.put(key, b"", self.people.now)
         return True
 
     def _define(self, placement: Placement) -> None:
@@ -211,14 +211,14 @@ class Experiments:
 
     def flush(self, out: Output) -> None:
         """Call it once the answers are in `out`."""
-        if not self._registry.all and not self._people.reseeded and not self._outbox.records:
+        if not self._registry.all and not self.people.reseeded and not self._outbox.records:
             return
         if self._unranked:
             self._count_items(out.answers)
         out.visit += self._outbox.records
         out.model += map(self._definitions.model_record, self._redefined)
-        out.model += map(self._people.model_record, self._people.reseeded)
-        self._outbox.records, self._redefined, self._people.reseeded = [], [], []
+        out.model += map(self.people.model_record, self.people.reseeded)
+        self._outbox.records, self._redefined, self.people.reseeded = [], [], []
 
     def _count_items(self, answers: Sequence[tuple[bytes | None, bytes]]) -> None:
         for _, answer in reversed(answers):
@@ -245,7 +245,7 @@ class Experiments:
         if self._partition == 0:
             yield from (stored_key(kinds.PLACEMENT, key) for key in self._definitions.table)
         yield from (stored_key(kinds.TOTALS, key) for key in self._totals.table)
-        yield from (stored_key(kinds.SEED, key) for key in self._people.seeded())
+        yield from (stored_key(kinds.SEED, key) for key in self.people.seeded())
 
     def model_records(self, key: bytes) -> list[Record]:
         """Return the record of a model key, if that is of a kind of ours."""
@@ -253,4 +253,4 @@ class Experiments:
         return [writer(hashed_id(key))] if writer else []
 
     def sizes(self) -> dict[str, int]:
-        return {"participants": len(self._people), "totals": len(self._totals.table)}
+        return {"participants": len(self.people), "totals": len(self._totals.table)}

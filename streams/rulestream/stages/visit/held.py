@@ -1,0 +1,140 @@
+"""All that is held on a visitor, as people read it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from rulestream.events import Event
+from rulestream.experiments.orders import Order
+from rulestream.formats import visitor_key
+from rulestream.mining.rules.observations import CLICK, RATED
+from rulestream.model.model import Model
+from rulestream.stages import facts
+from rulestream.stages.visit.sessions import Session
+from rulestream.stages.visit.stage import Visit
+
+
+class HeldClick(msgspec.Struct):
+    item: str
+    weight: float
+    learned: bool
+
+
+class HeldSession(msgspec.Struct):
+    session: str | None
+    first: datetime
+    last: datetime
+    closed: bool
+    clicks: list[HeldClick]
+
+
+class HeldRating(msgspec.Struct):
+    """A purchase is held as a like that is not `explicit`."""
+
+    item: str
+    time: datetime
+    rating: float
+    liked: bool
+    explicit: bool
+    learned: bool
+
+
+class HeldOrder(msgspec.Struct):
+    time: datetime
+    items: list[str]
+    value: float
+    refunded: float
+
+
+class HeldVariant(msgspec.Struct):
+    placement: str
+    variant: str
+    since: datetime
+
+
+class Held(msgspec.Struct):
+    """Lists are oldest first. An item whose id was never kept is given as its hash, after a `#`."""
+
+    user: str | None
+    session: str | None
+    sessions: list[HeldSession]
+    ratings: list[HeldRating]
+    profile: dict[str, Any]
+    orders: list[HeldOrder]
+    variants: list[HeldVariant]
+    clicked_in_lists: list[str]
+    event_hashes: int  # of recent events, by which one that is sent again counts once
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(max(seconds, 0), UTC)
+
+
+def _names(model: Model, keys: Sequence[int]) -> list[str]:
+    names = model.items.names_of(np.array(keys, "u8"))
+    return [name or f"#{key:016x}" for name, key in zip(names, keys, strict=True)]
+
+
+def _session(model: Model, session: Session) -> HeldSession:
+    clicks = np.frombuffer(session.clicks, CLICK)
+    rows = zip(_names(model, clicks["item"].tolist()), clicks[["weight", "taught"]].tolist(), strict=True)
+    held = [HeldClick(name, round(weight, 4), bool(taught)) for name, (weight, taught) in rows]
+    return HeldSession(
+        session.name, _moment(session.first), _moment(session.last), session.closed < math.inf, held
+    )
+
+
+def _ratings(model: Model, packed: bytes) -> list[HeldRating]:
+    rated = np.frombuffer(packed, RATED)
+    columns = rated[["time", "value", "liked", "explicit", "taught"]].tolist()
+    return [
+        HeldRating(name, _moment(time), round(value, 4), bool(liked), bool(explicit), bool(taught))
+        for name, (time, value, liked, explicit, taught) in zip(
+            _names(model, rated["item"].tolist()), columns, strict=True
+        )
+    ]
+
+
+def _order(model: Model, order: Order) -> HeldOrder:
+    items = _names(model, [item for line in order.lines for item in line.items])
+    value = math.fsum(line.value for line in order.lines)
+    return HeldOrder(_moment(order.moment.time), items, value, order.figures(0).refunded)
+
+
+def held_on(visit: Visit, model: Model, user: str | None, session: str | None) -> Held | None:
+    key = visitor_key(user, session)
+    visitor = visit.state.visitors.load(key)
+    record = visit.state.ratings.of(key)
+    participant = visit.experiments.people.load(key)
+    variants = [
+        HeldVariant(placement.name, comparison.variants[part.arm.variant].name, _moment(part.since.time))
+        for placement in model.experiments.placements.all.values()
+        for comparison in placement.comparisons
+        if (part := participant.enrolments.get(comparison.id))
+    ]
+    held = Held(
+        user,
+        session,
+        [_session(model, one) for one in visitor.sessions],
+        _ratings(model, record.ratings),
+        facts.current(record.profile),
+        [_order(model, order) for order in visit.experiments.people.orders(key)],
+        variants,
+        _names(model, [click.item for click in participant.clicks]),
+        len(visitor.fingerprints) // 8,
+    )
+    return held if any(msgspec.structs.astuple(held)[2:]) else None
+
+
+def latest_requests(visit: Visit, most: int, at_once: int) -> Iterator[list[Event]]:
+    """Yield, a few at a time, a request in the name of each of the visitors who were seen last."""
+    visitors = visit.state.visitors
+    keys = list(islice(reversed(visitors.table), most))
+    for start in range(0, len(keys), at_once):
+        some = map(visitors.load, keys[start : start + at_once])
+        yield [Event("request", one.user, one.sessions[-1].name) for one in some if one.sessions]
