@@ -74,7 +74,8 @@ def test_every_query_finds_its_series_under_load(kafka, rules, tmp_path):
         prometheus = Prometheus(rules, worker)
         lose_records(kafka, worker.wait_ready())
         with prometheus.running, running(tmp_path / "traffic.log", *traffic):
-            assert call(worker, "/v1/recommend", {"user": "ann"})[0] == 200
+            call(worker, "/v1/events", {"type": "placement", "placement": "home", "variants": {"ours": {}}})
+            until(lambda: "list" in call(worker, "/v1/recommend", {"user": "ann", "placement": "home"})[1])
             until(lambda: worker.metrics()["events_total/click"] > 15_000, every=1)
             until(lambda: prometheus.query("rate(rulestream_hits_total[1m]) > 0"), every=1)
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import fields
 
+from rulestream.runtime import earnings
 from rulestream.runtime.metrics import COUNTERS, Metrics
 from rulestream.settings import Checked, flag
 from rulestream_service.cli import main
@@ -92,6 +93,8 @@ def metrics():
         name = family.name + "_total" * (family.type == "counter")
         if family.type == "counter":
             label = COUNTERS[family.name.removeprefix("rulestream_")][0]
+        elif family.name.startswith("rulestream_placement_"):
+            label = ",".join(earnings.LABELS)
         else:
             label = ",".join(family.samples[-1].labels)
         rows.append([f"`{name}`", family.type, spelled(label), family.documentation])

@@ -10,6 +10,8 @@ from rulestream.experiments.totals import Figures
 from rulestream.formats import partition_of
 from rulestream.stages.engine import Engine
 
+LABELS = ("placement", "variant")
+
 # They are gauges, as a refund or a login can lower them, and a new comparison starts them afresh.
 TOTALS = {
     "visitors": ("last_seen", "Visitors who were given a list."),
@@ -42,7 +44,7 @@ _decode = msgspec.msgpack.Decoder(_Day | _Outcomes).decode
 def earnings(engine: Engine | None) -> Iterator[Metric]:
     figures = _by_variant(engine) if engine else {}
     for name, (field, help) in TOTALS.items():
-        family = GaugeMetricFamily(f"rulestream_placement_{name}", help, labels=["placement", "variant"])
+        family = GaugeMetricFamily(f"rulestream_placement_{name}", help, labels=LABELS)
         for labels, totals in figures.items():
             family.add_metric(labels, money(getattr(totals, field)))
         yield family
