@@ -5,7 +5,17 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-SOURCES = ("sequence", "second_hop", "likes", "asarm", "families", "classifier", "neighbours", "links")
+SOURCES = (
+    "sequence",
+    "second_hop",
+    "likes",
+    "asarm",
+    "families",
+    "classifier",
+    "neighbours",
+    "links",
+    "content",
+)
 CLASSIFIERS = ("cba", "cmar", "cpar", "mcar")
 MAX_TOP = 200
 PLACEHOLDER_IDS = (

@@ -19,6 +19,7 @@ FIELDS = [
     "likes",
     "dislikes",
     "trend",
+    "burst",
     "latest",
     "born",
     "changes",

@@ -16,6 +16,7 @@ MAX_RULES = 128  # the best heads of a row, which the model gets
 FADE_EVERY, RECENT_SUPPORT = 32, 128  # `recent` loses a quarter each time the body gains so much support
 TICK = 4096  # seconds
 TREND_SPANS = (1.0, 16.0, 256.0)  # trend is kept at these multiples of its half-life
+BURST_SECONDS = (200.0, 2000.0)  # and at these half-lives, for items that live for hours
 
 ITEM = header_type(
     ("sessions", "u4"),
@@ -23,6 +24,7 @@ ITEM = header_type(
     ("likes", "u4"),
     ("dislikes", "u4"),
     ("trend", "f4", (len(TREND_SPANS),)),  # decayed to the time `latest`
+    ("burst", "f4", (len(BURST_SECONDS),)),  # likewise
     ("latest", "u4"),
     ("born", "u4"),
     ("changes", "u4"),  # observations since it was mined
@@ -72,6 +74,13 @@ def _plus(count: int, amount: int) -> int:
 
 
 @inline
+def _faded_sum(old: float, new: float, ahead: float) -> float:
+    """Add two weights, of which the new one is `ahead` half-lives later. The earlier of them fades."""
+    fade = 2.0 ** -abs(ahead)
+    return float(max(0.0, old * fade + new if ahead > 0 else old + new * fade))
+
+
+@inline
 def _add_own(item: Row, seen: Row, half_life: float) -> None:
     if item.born == 0:
         item.born = seen.time
@@ -81,11 +90,11 @@ def _add_own(item: Row, seen: Row, half_life: float) -> None:
     )
     item.likes, item.dislikes = _plus(item.likes, seen.liked), _plus(item.dislikes, seen.disliked)
     if seen.forward:
-        ahead = (float(seen.time) - float(item.latest)) / half_life
+        ahead, weight = float(seen.time) - float(item.latest), seen.forward / UNIT
         for n in range(len(TREND_SPANS)):
-            fade = 2.0 ** (-abs(ahead) / TREND_SPANS[n])
-            old, new = item.trend[n], seen.forward / UNIT
-            item.trend[n] = max(0.0, old * fade + new if ahead > 0 else old + new * fade)
+            item.trend[n] = _faded_sum(item.trend[n], weight, ahead / half_life / TREND_SPANS[n])
+        for n in range(len(BURST_SECONDS)):
+            item.burst[n] = _faded_sum(item.burst[n], weight, ahead / BURST_SECONDS[n])
         item.latest = max(item.latest, seen.time)
 
 

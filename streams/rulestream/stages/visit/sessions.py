@@ -9,7 +9,7 @@ from rulestream.mining.rules.observations import CLICK
 
 KEPT_SESSIONS = 4  # for other devices, late clicks and history
 KEPT_IDS = 1000  # the window in which a resent event is known
-HISTORY_BYTES = 10 * CLICK.itemsize
+HISTORY_BYTES = 32 * CLICK.itemsize
 
 
 class Session(msgspec.Struct, array_like=True, gc=False):
@@ -33,6 +33,7 @@ class Visitor(msgspec.Struct, array_like=True, gc=False):
     fingerprints: bytes = b""  # of recent events that had an id
     opened: int = 0
     claimed: tuple[str | None, ...] = ()  # the latest sessions that were claimed, but not opened
+    past: bytes = b""  # the latest CLICKs of the sessions that are no longer kept
 
     def is_resent(self, fingerprint: bytes) -> bool:
         """Say whether this event came before, and remember it."""
@@ -59,7 +60,9 @@ class Visitor(msgspec.Struct, array_like=True, gc=False):
         session.number = self.opened = self.opened + 1
         if len(self.sessions) == KEPT_SESSIONS:
             # The oldest goes, unless a stray close has left an empty one.
-            self.sessions.remove(min(self.sessions, key=lambda kept: kept.length > 0))
+            oldest = min(self.sessions, key=lambda kept: kept.length > 0)
+            self.sessions.remove(oldest)
+            self.past = (self.past + oldest.clicks)[-HISTORY_BYTES:]
         self.sessions.append(session)
         self.extend(session, session.last)
         return session
@@ -80,4 +83,4 @@ class Visitor(msgspec.Struct, array_like=True, gc=False):
         if len(self.sessions) == (current is not None):
             return b""
         earlier = [session.clicks[-HISTORY_BYTES:] for session in self.sessions if session is not current]
-        return b"".join(earlier)[-HISTORY_BYTES:]
+        return b"".join([self.past, *earlier])[-HISTORY_BYTES:]
