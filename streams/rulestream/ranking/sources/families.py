@@ -69,7 +69,7 @@ class FamilySource(Source):
         window = self._recent.window
         if len(self._scratch.written) < len(window.items.headers):
             self._scratch = _empty_scratch(len(window.items.headers))
-        found = Evidence.empty(len(queries.asked) * MOST_OFFERED)
+        found = Evidence.zeros(len(queries.asked) * MOST_OFFERED)
         budget = int(budget_ms * BASKETS_PER_MS)
         size, misses = _gather(window, self._recent.changes, queries, budget, self._scratch, found)
         self.misses += misses
