@@ -63,6 +63,6 @@ class Related(msgspec.Struct):
     items: list[Entry]
 
 
-def amended(answer: bytes, **members: Any) -> bytes:
-    """Return an answer's JSON with some members changed."""
-    return msgspec.json.encode(msgspec.json.decode(answer, type=dict[str, msgspec.Raw]) | members)
+def amended(document: bytes, **members: Any) -> bytes:
+    """Return the JSON of an answer or an event with some members changed."""
+    return msgspec.json.encode(msgspec.json.decode(document, type=dict[str, msgspec.Raw]) | members)

@@ -10,6 +10,7 @@ from rulestream_service.web.settings import ApiSettings
 from tests.servers import call, clicks, support
 
 FULL_KEY_ONLY = [
+    "/internal/answer",
     "/internal/visitor",
     "/v1/visitors",
     "/internal/full-state",

@@ -38,6 +38,8 @@ async def store_and_answer(api: Api, event: Event, raw: bytes) -> bytes:
         raise BadEventError("bad_value", "`respond` is false, so there is no answer: leave out answer=true")
     if event.type == "request":  # it changes nothing, so there is nothing to store
         return await api.asker.ask(event, raw)
+    if event.ignored:  # elsewhere an event only loses a malformed control, but this caller can be told
+        api.decode(amended(raw, type="request"))
     engine = api.node.engine
     if engine.route.partition_of(event) in engine.visits:
         answer = await api.node.publish_for_answer(event, raw, _seconds(event))

@@ -1,10 +1,16 @@
 """Requests and replies, as handlers see them."""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable
+from functools import lru_cache
 from typing import TypeAlias
 from urllib.parse import parse_qsl
 
 import msgspec
+
+
+@lru_cache(64)  # the busiest routes get the same few again and again
+def _parameters(query: bytes) -> list[tuple[str, str]]:
+    return parse_qsl(query.decode(errors="replace"), keep_blank_values=True)
 
 
 class Request(msgspec.Struct, gc=False):
@@ -16,9 +22,7 @@ class Request(msgspec.Struct, gc=False):
 
     @property
     def query(self) -> dict[str, str]:
-        if not self.raw_query:
-            return {}
-        return dict(parse_qsl(self.raw_query.decode(errors="replace"), keep_blank_values=True))
+        return dict(_parameters(self.raw_query))
 
 
 def header_lines(content_type: str, cache: str = "no-store", **more: str) -> bytes:

@@ -6,15 +6,18 @@ from typing import Annotated
 
 import msgspec
 
+from rulestream.answers import Answer
 from rulestream.events import BadEventError, Event, record_key
 from rulestream.inputs.mapping import Skipped
 from rulestream.inputs.spec import NATIVE
 from rulestream.inputs.translator import Encoded
 from rulestream_service.web.access import Key
+from rulestream_service.web.answering import STORE_AND_ANSWER, store_and_answer
 from rulestream_service.web.api import Api
 from rulestream_service.web.bodies import entries
 from rulestream_service.web.formats import is_avro
 from rulestream_service.web.http.messages import ApiError, Refused, Reply, Request, reply
+from rulestream_service.web.query import flag
 from rulestream_service.web.route import Doc, Route
 
 MAX_EVENTS = 50_000  # in one list
@@ -40,7 +43,9 @@ async def post_events(api: Api, request: Request) -> Reply:
 async def _store(api: Api, request: Request) -> Reply:
     """A bad event holds up no other. The status tells all (202), some (207) and none (400) apart."""
     post = _Post(api)
-    format = request.query.get("format", NATIVE)
+    query = request.query
+    wants_answer = flag(query, "answer")
+    format = query.get("format", NATIVE)
     if format == NATIVE and not is_avro(request.body):
         for index, raw in enumerate(entries(request.body, MAX_EVENTS)):
             post.add(index, raw)
@@ -52,6 +57,10 @@ async def _store(api: Api, request: Request) -> Reply:
         log.warning("a post had bad events: %d, the first %s", len(post.refused), first.cause)
         if not (post.records or post.skipped):
             raise ApiError(400, first.cause, first.message, post.refused)
+    if wants_answer:
+        if (count := len(post.records) + len(post.refused)) != 1:
+            raise BadEventError("bad_value", f"answer=true takes one event, not {count}")
+        return Reply(await store_and_answer(api, post.last_event, post.records[0][1]))
     await api.node.publish(post.records)
     return reply(Accepted(len(post.records), post.refused, post.skipped), 207 if post.refused else 202)
 
@@ -67,7 +76,7 @@ class _Post:
 
     def add(self, index: int, raw: bytes) -> None:
         try:
-            event = self._api.decode(raw)
+            event = self.last_event = self._api.decode(raw)
             if event.type == "placement":
                 self._api.node.engine.model.experiments.admit(event, time.time())
             self.records.append((record_key(event), raw))
@@ -91,12 +100,17 @@ class _Post:
 POST_EVENTS = Doc(
     "postEvents",
     "Store one event or a list.",
-    replies={202: (Accepted, "All are stored."), 207: (Accepted, "All but the refused events are stored.")},
+    replies={
+        200: (Answer, "With answer=true: the event is stored, and this is its list."),
+        202: (Accepted, "All are stored."),
+        207: (Accepted, "All but the refused events are stored."),
+    },
     query={
-        "format": "The format of the body, such as segment. Default: rulestream, which is described here."
+        "format": "The format of the body, such as segment. Default: rulestream, which is described here.",
+        "answer": "`true` takes one event, with any request fields, and replies with its answer.",
     },
     body=TypedEvent | list[TypedEvent],
     example={"type": "click", "user": "u1", "item": "sku-9"},
     problems={429: "Too many posts are waiting. Nothing was stored."},
 )
-ROUTES = [Route("POST", "/v1/events", post_events, POST_EVENTS, Key.FULL)]
+ROUTES = [Route("POST", "/v1/events", post_events, POST_EVENTS, Key.FULL), STORE_AND_ANSWER.route]

@@ -19,7 +19,7 @@ from rulestream_service.web.routes.items import items_with
 
 VISITORS = 500
 AT_ONCE = 4  # lists, and then waiting requests are answered
-TOP = 20
+TOP = 40
 
 _decode = msgspec.json.Decoder(Answer).decode
 
@@ -29,7 +29,7 @@ class Recommended(Item):
 
 
 class MostRecommended(msgspec.Struct):
-    """Of the `lists` that the latest visitors would get now, how many hold each article."""
+    """Of the `lists` that the latest visits would end with, how many hold each article."""
 
     lists: int
     items: list[Recommended]

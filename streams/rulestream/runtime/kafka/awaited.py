@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import msgspec
 
+from rulestream.answers import amended
 from rulestream.events import Event
 from rulestream.formats import visitor_key
 from rulestream.stages.stage import Output
@@ -17,8 +18,7 @@ def with_an_id(event: Event, raw: bytes) -> tuple[Event, bytes]:
     if event.id is not None:
         return event, raw
     made_up = os.urandom(12).hex()
-    members = msgspec.json.decode(raw, type=dict[str, msgspec.Raw])
-    return msgspec.structs.replace(event, id=made_up), msgspec.json.encode({**members, "id": made_up})
+    return msgspec.structs.replace(event, id=made_up), amended(raw, id=made_up)
 
 
 class Awaited:

@@ -63,6 +63,7 @@ class Held(msgspec.Struct):
     user: str | None
     session: str | None
     sessions: list[HeldSession]
+    earlier_clicks: list[HeldClick]  # the last of the sessions that are no longer kept
     ratings: list[HeldRating]
     profile: dict[str, Any]
     orders: list[HeldOrder]
@@ -80,13 +81,15 @@ def _names(model: Model, keys: Sequence[int]) -> list[str]:
     return [name or f"#{key:016x}" for name, key in zip(names, keys, strict=True)]
 
 
-def _session(model: Model, session: Session) -> HeldSession:
-    clicks = np.frombuffer(session.clicks, CLICK)
+def _clicks(model: Model, packed: bytes) -> list[HeldClick]:
+    clicks = np.frombuffer(packed, CLICK)
     rows = zip(_names(model, clicks["item"].tolist()), clicks[["weight", "taught"]].tolist(), strict=True)
-    held = [HeldClick(name, round(weight, 4), bool(taught)) for name, (weight, taught) in rows]
-    return HeldSession(
-        session.name, _moment(session.first), _moment(session.last), session.closed < math.inf, held
-    )
+    return [HeldClick(name, round(weight, 4), bool(taught)) for name, (weight, taught) in rows]
+
+
+def _session(model: Model, session: Session) -> HeldSession:
+    times = _moment(session.first), _moment(session.last)
+    return HeldSession(session.name, *times, session.closed < math.inf, _clicks(model, session.clicks))
 
 
 def _ratings(model: Model, packed: bytes) -> list[HeldRating]:
@@ -121,6 +124,7 @@ def held_on(visit: Visit, model: Model, user: str | None, session: str | None) -
         user,
         session,
         [_session(model, one) for one in visitor.sessions],
+        _clicks(model, visitor.past),
         _ratings(model, record.ratings),
         facts.current(record.profile),
         [_order(model, order) for order in visit.experiments.people.orders(key)],
@@ -132,9 +136,10 @@ def held_on(visit: Visit, model: Model, user: str | None, session: str | None) -
 
 
 def latest_requests(visit: Visit, most: int, at_once: int) -> Iterator[list[Event]]:
-    """Yield, a few at a time, a request in the name of each of the visitors who were seen last."""
+    """Yield, a few at a time, a request at the end of each of the latest visitors' last sessions."""
     visitors = visit.state.visitors
     keys = list(islice(reversed(visitors.table), most))
     for start in range(0, len(keys), at_once):
         some = map(visitors.load, keys[start : start + at_once])
-        yield [Event("request", one.user, one.sessions[-1].name) for one in some if one.sessions]
+        latest = [(one.user, one.sessions[-1]) for one in some if one.sessions]
+        yield [Event("request", user, session.name, time=session.last) for user, session in latest]
