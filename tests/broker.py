@@ -18,12 +18,10 @@ VERSION = "4.1.0"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rulestream"
 # Quick to start and small. The benchmarks ask for a broker that is fast once it is warm.
 JAVA = ["java", *os.environ.get("KAFKA_JVM", "-Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1").split()]
-POM = f"""<project><modelVersion>4.0.0</modelVersion>
-<groupId>rulestream</groupId><artifactId>broker</artifactId><version>1</version><dependencies>
-<dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>{VERSION}</version>
-</dependency>
-<dependency><groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version>
-</dependency></dependencies></project>"""
+POM = """<project><modelVersion>4.0.0</modelVersion>
+<groupId>rulestream</groupId><artifactId>tests</artifactId><version>1</version>
+<dependencies>{}</dependencies></project>"""
+DEPENDENCY = "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version></dependency>"
 KRAFT = {"process.roles": "broker,controller", "node.id": 1, "controller.listener.names": "CONTROLLER"}
 # For a broker in Docker too. By default, Kafka's own topics want three replicas.
 SINGLE_NODE = {
@@ -56,19 +54,26 @@ def free_port():
             return port
 
 
-def _jars():
-    """Fetch Apache Kafka with Maven, once for all checkouts."""
-    jars = CACHE / f"kafka-{VERSION}"
-    if not shutil.which("java") or not (jars.exists() or shutil.which("mvn")):
-        raise NoBrokerError("no Kafka: install Java 17+ and Maven, or start Docker, or set KAFKA_BOOTSTRAP")
+def maven_jars(name, *artifacts):
+    """Fetch each GROUP:ARTIFACT:VERSION with all it needs, once for all checkouts, and return the folder."""
+    jars = CACHE / name
     CACHE.mkdir(parents=True, exist_ok=True)
     with open(CACHE / "lock", "w") as lock, tempfile.TemporaryDirectory(dir=CACHE) as project:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not jars.exists():
-            Path(project, "pom.xml").write_text(POM)
+            wanted = (*artifacts, "org.slf4j:slf4j-simple:1.7.36")
+            dependencies = "".join(DEPENDENCY.format(*artifact.split(":")) for artifact in wanted)
+            Path(project, "pom.xml").write_text(POM.format(dependencies))
             subprocess.run(["mvn", "-q", "-B", "dependency:copy-dependencies"], cwd=project, check=True)
             Path(project, "target", "dependency").rename(jars)
     return jars
+
+
+def _jars():
+    name = f"kafka-{VERSION}"
+    if not shutil.which("java") or not ((CACHE / name).exists() or shutil.which("mvn")):
+        raise NoBrokerError("no Kafka: install Java 17+ and Maven, or start Docker, or set KAFKA_BOOTSTRAP")
+    return maven_jars(name, f"org.apache.kafka:kafka_2.13:{VERSION}")
 
 
 class LocalBroker:

@@ -16,6 +16,7 @@ CONDA = {
     "bwrap": "bubblewrap",
     "docker-compose": "docker-compose",
     "etcd": "etcd",
+    "initdb": "postgresql",
     "kube-apiserver": "kubernetes-server",
     "kubectl": "kubernetes-client",
 }

@@ -23,6 +23,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.asked.append((self.path, self.headers["Authorization"], body))
         page = self.server.pages.get(self.path.partition("?")[0])
+        page = page() if callable(page) else page
         self.send_response(503 if self.server.down else 200 if page else 404)
         self.end_headers()
         missing = 40403 if self.path.startswith("/schemas/ids/") else 404

@@ -4,11 +4,11 @@ import json
 
 import pytest
 from click.testing import CliRunner
-from confluent_kafka import Producer
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient
 
 from rulestream_service.cli import main
 from tests.inputs.services import SCHEMAS, serving
+from tests.inputs.topics import fill
 from tests.inputs.writers import SECRET, WRITERS, segment, segment_avro_file, traffic, with_noise, written
 from tests.servers import call
 from tests.workers import Tail, Worker, cluster_flags, until
@@ -33,16 +33,6 @@ def counts_of(folder, way, events, *flags):
     result = run("counts", folder / "traffic", *flags)
     assert "refused" not in result.stderr
     return result.stdout
-
-
-def fill(kafka, topic, records, partitions=1):
-    admin = AdminClient({"bootstrap.servers": kafka.broker, "log_level": 0})
-    if topic not in admin.list_topics().topics:
-        admin.create_topics([NewTopic(topic, partitions, 1)])[topic].result()
-    producer = Producer({"bootstrap.servers": kafka.broker, "log_level": 0, "enable.idempotence": True})
-    for record in records:
-        producer.produce(topic, record, key=SECRET)
-    assert not producer.flush(60)
 
 
 @pytest.mark.parametrize("way", [way for way in WRITERS if way != "native"])

@@ -11,25 +11,25 @@ START = 1_790_000_000
 SECRET = "somebody@example.com"  # in every foreign record, in a field that we do not read
 
 
-def traffic(prefix="", visits=40):
+def traffic(prefix="", visits=40, users=12, items=12):
     """Our own events: guests, customers, logins midway, orders, refunds and ratings."""
     chance, events = random.Random(1), []
     for visit in range(visits):
-        user = f"{prefix}user{chance.randrange(12)}" if visit % 4 else None
+        user = f"{prefix}user{chance.randrange(users)}" if visit % 4 else None
         session, time = f"{prefix}visit{visit}", START + visit * 600
-        items = [f"{prefix}item{n}" for n in chance.sample(range(12), 4)]
+        seen = [f"{prefix}item{n}" for n in chance.sample(range(items), 4)]
         order = {"order": f"{prefix}order{visit}", "value": 12.5}
         steps = [
-            {"action": "view", "item": items[0]},
-            {"action": "view", "item": items[1]},
-            {"action": "cart", "item": items[2]},
-            {"action": "remove_from_cart", "item": items[3]},
-            {"action": "purchase", "items": items[1:3], **order},
+            {"action": "view", "item": seen[0]},
+            {"action": "view", "item": seen[1]},
+            {"action": "cart", "item": seen[2]},
+            {"action": "remove_from_cart", "item": seen[3]},
+            {"action": "purchase", "items": seen[1:3], **order},
         ]
         if visit % 5 == 0:
-            steps.append({"action": "refund", "items": items[1:3], **order})
+            steps.append({"action": "refund", "items": seen[1:3], **order})
         if user:
-            steps.append({"type": "rating", "item": items[0], "rating": chance.randint(1, 5)})
+            steps.append({"type": "rating", "item": seen[0], "rating": chance.randint(1, 5)})
         late = user and visit % 3 == 0
         if late:
             steps.insert(1, {"type": "login"})

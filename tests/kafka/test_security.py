@@ -1,6 +1,9 @@
-"""A broker of its own, with a port that needs both TLS and a password."""
+"""A broker of its own, with a port that needs both TLS and a login."""
 
 import asyncio
+import json
+import time
+from base64 import b64encode, urlsafe_b64encode
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -16,9 +19,14 @@ from cryptography.hazmat.primitives.serialization import (
 from rulestream.runtime.kafka.settings import ClusterError, KafkaSettings
 from rulestream.runtime.kafka.topics import ensure_topics
 from tests.broker import LocalBroker, free_port
+from tests.inputs.services import serving
 from tests.workers import Tail, Worker, click, produce
 
 LOGIN = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_shop="hunter2";'
+TOKEN_LOGIN = (
+    "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required "
+    'unsecuredLoginStringClaim_sub="broker" unsecuredValidatorRequiredScope="kafka";'
+)
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +40,9 @@ def secured(start_broker, tmp_path_factory):
     config = {
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": folder / "broker.pem",
-        "sasl.enabled.mechanisms": "PLAIN",
+        "sasl.enabled.mechanisms": "PLAIN,OAUTHBEARER",
+        "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": TOKEN_LOGIN,
+        "listener.name.sasl_ssl.oauthbearer.connections.max.reauth.ms": 60_000,  # it hangs up when a token expires
         "listener.name.sasl_ssl.plain.sasl.jaas.config": LOGIN,
     }
     with start_broker(
@@ -70,3 +80,47 @@ def test_a_worker_logs_in_over_tls_and_outlasts_a_broker_restart(secured, tmp_pa
 def test_a_wrong_password_or_an_untrusted_broker_is_refused(secured, wrong):
     with pytest.raises(ClusterError, match=r"login|TLS and SASL"):
         asyncio.run(ensure_topics(replace(secured[1], **wrong)))
+
+
+def token(seconds, scope="kafka"):
+    """An unsigned JWT, whose times and scope Kafka's own validator checks."""
+    claims = {"sub": "shop", "scope": scope, "iat": time.time() - 1, "exp": time.time() + seconds}
+    parts = (
+        urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=")
+        for part in ({"alg": "none"}, claims)
+    )
+    return ".".join([*parts, ""])
+
+
+def test_a_worker_logs_in_with_oauth_and_outlasts_its_tokens(secured, tmp_path, monkeypatch):
+    broker, kafka = secured
+    kafka = replace(kafka, topic_prefix="oauth")
+    plain = KafkaSettings(broker=broker.address, topic_prefix="oauth", partitions=2)
+    monkeypatch.setenv("RULESTREAM_SASL_PASSWORD", "hunter2")
+    with serving({"/token": lambda: {"access_token": token(5), "expires_in": 5}}) as server:
+        flags = [f"--tls-ca-file={kafka.tls_ca_file}", "--sasl-mechanism=OAUTHBEARER", "--sasl-username=shop"]
+        flags += [f"--oauth-token-url={server.url}/token", "--oauth-scope=kafka"]
+        with Worker(kafka, tmp_path / "data", *flags) as worker, Tail(plain) as tail:
+            worker.wait_ready()
+            time.sleep(5)
+            produce(plain, [click("ann", "tent", id="later")])
+            assert tail.answer("later")["user"] == "ann"
+    login = f"Basic {b64encode(b'shop:hunter2').decode()}"
+    assert server.asked[:2] == [("/token", login, b"grant_type=client_credentials&scope=kafka")] * 2
+    assert "hunter2" not in worker.log.read_text()
+
+
+def test_a_token_may_be_in_a_file_and_a_bad_or_missing_one_is_refused(secured, tmp_path):
+    file = tmp_path / "token"
+
+    def connect():
+        login = {"sasl_mechanism": "OAUTHBEARER", "oauth_token_file": str(file), "sasl_password": None}
+        return asyncio.run(ensure_topics(replace(secured[1], **login), ("events",)))
+
+    with pytest.raises(ClusterError, match=r"no token to log in.*No such file"):
+        connect()
+    file.write_text(token(60, scope="mail"))
+    with pytest.raises(ClusterError, match=r"login|TLS and SASL"):
+        connect()
+    file.write_text(token(60) + "\n")
+    assert connect() == {"events": 2}
