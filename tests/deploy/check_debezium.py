@@ -16,7 +16,8 @@ from tests.workers import Worker, until
 
 VERSION = "3.0.8.Final"
 TABLE = """
-CREATE TABLE products (sku text PRIMARY KEY, title text NOT NULL, price numeric(8, 2), weight numeric, stock int);
+CREATE TABLE products (
+  sku text PRIMARY KEY, title text NOT NULL, price numeric(8, 2), weight numeric, stock int);
 INSERT INTO products VALUES
   ('kettle', 'Kettle', 30, 1.25, 5), ('mug', 'Mug', 4.50, 0.3, 5), ('teapot', 'Teapot', 19.99, 0.8, 5);
 """
@@ -77,9 +78,8 @@ def test_a_deleted_product_leaves_the_lists(kafka, tmp_path):
             assert offered(where={"price": 4.5, "weight": 0.3}) == {"mug"}
             sql("DELETE FROM products WHERE sku = 'mug'")
             until(lambda: offered() == {"teapot"}, every=0.5)
-            sql(
-                "UPDATE products SET stock = 0 WHERE sku = 'teapot'; INSERT INTO products VALUES ('mug', 'Mug')"
-            )
+            sql("UPDATE products SET stock = 0 WHERE sku = 'teapot'")
+            sql("INSERT INTO products VALUES ('mug', 'Mug')")
             until(lambda: offered() == {"mug"}, every=0.5)
         metrics = worker.metrics()
         assert metrics[f"skipped_total/{topic}"] == 1  # the tombstone

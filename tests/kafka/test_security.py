@@ -42,7 +42,8 @@ def secured(start_broker, tmp_path_factory):
         "ssl.keystore.location": folder / "broker.pem",
         "sasl.enabled.mechanisms": "PLAIN,OAUTHBEARER",
         "listener.name.sasl_ssl.oauthbearer.sasl.jaas.config": TOKEN_LOGIN,
-        "listener.name.sasl_ssl.oauthbearer.connections.max.reauth.ms": 60_000,  # it hangs up when a token expires
+        # So that the broker hangs up when a token expires.
+        "listener.name.sasl_ssl.oauthbearer.connections.max.reauth.ms": 60_000,
         "listener.name.sasl_ssl.plain.sasl.jaas.config": LOGIN,
     }
     with start_broker(
@@ -120,7 +121,7 @@ def test_a_token_may_be_in_a_file_and_a_bad_or_missing_one_is_refused(secured, t
     with pytest.raises(ClusterError, match=r"no token to log in.*No such file"):
         connect()
     file.write_text(token(60, scope="mail"))
-    with pytest.raises(ClusterError, match=r"login|TLS and SASL"):
+    with pytest.raises(ClusterError, match=r"refused the login's token.*insufficient_scope"):
         connect()
     file.write_text(token(60) + "\n")
     assert connect() == {"events": 2}

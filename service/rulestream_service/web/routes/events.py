@@ -73,15 +73,26 @@ class _Post:
         self.records: list[tuple[bytes | None, bytes]] = []
         self.refused: list[Refused] = []
         self.skipped = 0
+        self._anonymous: dict[str, list[int]] = {}  # each session's records that have no user
 
     def add(self, index: int, raw: bytes) -> None:
         try:
             event = self.last_event = self._api.decode(raw)
             if event.type == "placement":
                 self._api.node.engine.model.experiments.admit(event, time.time())
+            if event.session:
+                self._keep_with_login(event.session, event.user)
             self.records.append((record_key(event), raw))
         except BadEventError as error:
             self._refuse(index, error)
+
+    def _keep_with_login(self, session: str, user: str | None) -> None:
+        """A session's anonymous events take the key of the user who logs in, or the login could pass them."""
+        if user is None:
+            self._anonymous.setdefault(session, []).append(len(self.records))
+        else:
+            for at in self._anonymous.pop(session, ()):
+                self.records[at] = user.encode(), self.records[at][1]
 
     def add_outcome(self, index: int, outcome: Encoded) -> None:
         if isinstance(outcome, Skipped):

@@ -7,11 +7,13 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NoReturn
 from urllib.parse import quote_plus
 
 from aiokafka.abc import AbstractTokenProvider
 
 from rulestream.inputs.fetching import fetch_json, without_login
+from rulestream.runtime.kafka.private_aiokafka import notice_refused_tokens
 from rulestream.runtime.kafka.settings import MSK_IAM, KafkaSettings
 from rulestream.settings import SettingError
 
@@ -42,6 +44,11 @@ class Tokens(AbstractTokenProvider):  # type: ignore[misc]
     async def token(self) -> str:
         return await asyncio.to_thread(self._current)
 
+    def refused(self, reason: str) -> NoReturn:
+        self.failure = f"Kafka refused the login's token: {reason:.300}"
+        self._renew_at = min(self._renew_at, time.monotonic() + RETRY_SECONDS)
+        raise ConnectionError(self.failure)
+
     def _current(self) -> str:
         with self._lock:
             now = time.monotonic()
@@ -65,6 +72,7 @@ class Tokens(AbstractTokenProvider):  # type: ignore[misc]
 
 
 def token_provider(kafka: KafkaSettings) -> Tokens:
+    notice_refused_tokens()
     if kafka.sasl_mechanism == MSK_IAM:
         fetch = _from_aws(str(kafka.region))
     elif kafka.oauth_token_file:

@@ -6,6 +6,7 @@ from io import BytesIO
 from typing import Any, NamedTuple
 
 import aiokafka.client
+import aiokafka.conn
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, OffsetAndMetadata, TopicPartition, errors
 from aiokafka.protocol import types as wire
 from aiokafka.protocol.api import Request, RequestStruct, Response
@@ -26,6 +27,18 @@ def wrap_sequence_numbers(producer: AIOKafkaProducer) -> None:
         numbers[tp] = (numbers[tp] + records) % 2**31
 
     producer._txn_manager.increment_sequence_number = increment
+
+
+def notice_refused_tokens() -> None:
+    """For the whole process. A broker answers a bad token with its reason, which aiokafka takes for a yes."""
+    aiokafka.conn.OAuthAuthenticator = _TokenLogin
+
+
+class _TokenLogin(aiokafka.conn.OAuthAuthenticator):  # type: ignore[misc]
+    async def step(self, payload: bytes | None) -> Any:
+        if self._token_sent and payload:
+            self._sasl_oauth_token_provider.refused(payload.decode(errors="replace"))
+        return await super().step(payload)
 
 
 def never_auto_create_topics() -> None:
