@@ -2,19 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import msgspec
 import numpy as np
 
-from rulestream.arrays.compiled import Array, inline
+from rulestream.arrays.compiled import inline
 from rulestream.arrays.rows import Rows, empty_rows, find, header_type, put, remove
+from rulestream.arrays.typed import Keys
+from rulestream.events.where import REFERENCES
 from rulestream.formats import Record, hashed_id
-from rulestream.model.columns import Column
+from rulestream.model.attributes import Cell, cells_of, product_of
 from rulestream.model.records import LISTING_FORMAT, Listing
 
-LISTED = header_type(("until", "f8"))
-MOST_COLUMNS = 64
+LISTED = header_type(("until", "f8"), ("announced", "f8"), ("product", "u8"))
 
 _decode = msgspec.msgpack.Decoder(Listing).decode
 
@@ -29,43 +29,32 @@ class Catalogue:
     def __init__(self) -> None:
         self.listings: dict[int, Listing] = {}  # the latest to change comes last
         self.changes = 0
-        self.rows = empty_rows(LISTED, "u1")  # each item's `until`, for kernels
-        self.version = 0  # rises when an item's `until` changes
-        self._columns: dict[str, Column] = {}  # for the attributes that requests name, the latest last
+        self.rows = empty_rows(LISTED, Cell.dtype)  # the same, for kernels
+        self.version = 0  # rises when an item's `until` or its product changes
+        self.variants = 0  # items that name their product
+        self.reserved_names: set[str] = set()  # those of `item` and `user` that are attributes here
 
-    def apply(self, records: Sequence[Record]) -> Array:
-        """Take listings, and return the keys of the items whose `until` has changed."""
+    def apply(self, records: Sequence[Record]) -> Keys:
+        """Take listings, and return the keys of their items."""
         latest = {hashed_id(key): value and _decode(LISTING_FORMAT.payload(value)) for key, value in records}
-        moved = []
         self.changes += len(records)
+        headers, cells = [], []
         for item, new in latest.items():
             old = self.listings.pop(item, None)
+            old_product = product_of(old.attributes) if old else 0
+            product = product_of(new.attributes) if new else 0
+            self.variants += bool(product) - bool(old_product)
+            self.version += (old and old.until) != (new and new.until) or product != old_product
             if new:
                 self.listings[item] = new
-            if (old and old.until) != (new and new.until):
-                moved.append(item)
-            for column in self._columns.values():
-                column.note(item, old.attributes if old else {}, new.attributes if new else {})
-        self.version += len(moved)
-        self._columns = {name: column for name, column in self._columns.items() if column.worth_keeping}
+                self.reserved_names.update(new.attributes.keys() & REFERENCES)
+                own = cells_of(new.attributes)
+                headers.append((item, 0, len(own), 0, new.until, new.announced, product))
+                cells += own
         remove(self.rows, [item for item, new in latest.items() if not new])
-        headers = np.array([(item, 0, 0, 0, new.until) for item, new in latest.items() if new], LISTED)
-        self.rows = put(self.rows, headers, np.frombuffer(b"", "u1"))
-        return np.array(moved, "u8")
+        self.rows = put(self.rows, np.array(headers, LISTED), Cell.read(b"".join(cells)))
+        return np.array(list(latest), "u8")
 
     def next_expiry(self, now: float) -> float:
         until = self.rows.headers["until"]
         return float(until.min(where=until > now, initial=math.inf))
-
-    def matching(self, where: dict[str, Any], among: Array | None) -> Array | None:
-        """Return the sorted keys of the items that meet every condition. None stands for all items."""
-        for name, wanted in where.items():
-            if among is not None and not len(among):
-                break
-            column = self._columns.pop(name) if name in self._columns else Column(name, self.listings)
-            self._columns[name] = column
-            if len(self._columns) > MOST_COLUMNS:
-                del self._columns[next(iter(self._columns))]
-            items = column.matching(wanted)
-            among = items if among is None else np.intersect1d(among, items, assume_unique=True)
-        return among

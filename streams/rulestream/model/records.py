@@ -39,3 +39,4 @@ class Listing(msgspec.Struct, array_like=True, gc=False):
 
     attributes: dict[str, Any]
     until: float  # the item may be recommended before this time: -inf if unavailable, inf if it never expires
+    announced: float = 0.0  # the time of its first item event; 0 if release 0.1 took that

@@ -1,100 +1,82 @@
-"""The items that lists are filled up with: those in fashion, and those that are brand new."""
+"""The items that lists are filled up with: the leaders of each order, overall and under recent filters."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
-import numpy as np
-
-from rulestream.arrays.compiled import Array, Row, inline, tight
-from rulestream.arrays.rows import Rows, find
-from rulestream.mining.rules.support import TREND_SPANS, support_of
-from rulestream.model.catalogue import Catalogue, on_offer
+from rulestream.arrays.compiled import Array
+from rulestream.arrays.typed import Keys
+from rulestream.model.catalogue import Catalogue
+from rulestream.model.conditions import ANYTHING, Where, where_of
 from rulestream.model.items import Items
+from rulestream.model.leaders import TREND, UNTRIED, Leaders, Stock
 from rulestream.settings import Settings
 
-TRENDING, NEWEST = 512, 32
-COMPLETE_BELOW = TRENDING // 2  # with fewer leaders than this, no other item is on offer
-NEW_BELOW = 5  # an item is new until it has this much support
-
-
-@inline
-def trend_of(item: Row, now: float, half_life: float) -> float:
-    """Recent weight first; older weight and plain support settle ties, and dislikes count against."""
-    age = max(0.0, now - item.latest) / half_life
-    trend = 1e-6 * (1 + support_of(item))
-    for n in range(len(TREND_SPANS)):
-        trend += item.trend[n] * 2.0 ** (-age / TREND_SPANS[n]) / TREND_SPANS[n]
-    return float(trend * (support_of(item) + 1) / (support_of(item) + 1 + item.dislikes))
-
-
-class _Rating(NamedTuple):
-    items: Rows
-    listed: Rows
-    catalogue_only: bool
-    half_life: float
-    latest: float
-
-
-@tight
-def _rate(by: _Rating, keys: Array, now: float, trend: Array, birth: Array) -> None:
-    for n in range(len(keys)):
-        slot = find(by.items, keys[n])
-        if slot >= 0 and on_offer(by.listed, by.catalogue_only, keys[n], by.latest):
-            item = by.items.headers[slot]
-            trend[n] = trend_of(item, now, by.half_life)
-            if support_of(item) < NEW_BELOW and not item.dislikes:
-                birth[n] = item.born + 1
-
-
-def _best(keys: Array, worth: Array, count: int) -> Array:
-    if len(keys) > 8 * count:  # spare the sort
-        near = worth >= max(np.partition(worth, -count)[-count], 1e-300)
-        keys, worth = keys[near], worth[near]
-    order = np.argsort(-worth, kind="stable")[:count]
-    return keys[order[worth[order] > 0]]
+LEADERS, UNTRIED_LEADERS = 512, 32
+DEEP_LEADERS = 32_768  # more than a request and its visitor's ratings can leave out
+REMEMBERED = 256  # sets of leaders, beside the two that every list uses
+MOST_WAITING = 20_000  # changes that a set of leaders may fall behind by
 
 
 class Trending:
-    """Only an item that has changed can join the leaders, so the rest wait until few are left."""
-
     def __init__(self, items: Items, catalogue: Catalogue, settings: Settings) -> None:
         self._items, self._catalogue, self._catalogue_only = items, catalogue, settings.catalogue_only
         self._half_life = settings.trend_half_life * 3600.0
-        self._changed: list[Array] = []
-        self._waiting, self._sorted_at = 0, 0.0
-        self._latest = 0.0  # the time of the latest click or like
-        self._leaders = self._newest = np.zeros(0, "u8")
-        self._complete = True  # the leaders are all the items on offer
+        self.latest = 0.0  # the time of the latest click or like
+        self._in_fashion = Leaders(TREND, ANYTHING, LEADERS, LEADERS // 2)
+        self._in_fashion.complete = True
+        self._untried = Leaders(UNTRIED, ANYTHING, UNTRIED_LEADERS, 0)
+        self._asked_for: dict[tuple[int, bytes, int], Leaders] = {}  # the latest to be used comes last
 
     def note(self, headers: Array) -> None:
-        self._latest = max(self._latest, float(headers["latest"].max(initial=0)))
+        self.latest = max(self.latest, float(headers["latest"].max(initial=0)))
         self.reconsider(headers["key"].copy())
 
-    def reconsider(self, keys: Array) -> None:
-        self._changed.append(keys)
-        self._waiting += len(keys) + 64
-        if self._waiting > 200_000:  # nobody is asking
-            self._sort(self._latest)
+    def reconsider(self, keys: Keys) -> None:
+        for leaders in (self._in_fashion, self._untried, *self._asked_for.values()):
+            leaders.changed.append(keys)
+            leaders.waiting += len(keys) + 16
+        if self._in_fashion.waiting > MOST_WAITING:  # nobody is asking
+            self.at(self.latest)
+        for key in [key for key, leaders in self._asked_for.items() if leaders.waiting > MOST_WAITING]:
+            del self._asked_for[key]
 
-    def at(self, now: float) -> tuple[Array, Array]:
-        """Return the keys of the trending items and of the newest, both best first."""
-        # All share this order, so an old event must not turn it back, nor may it matter who asked before.
-        now = max(now - now % (self._half_life / 8), self._latest)
-        if self._changed or now != self._sorted_at:
-            self._sort(now)
-        return self._leaders, self._newest
+    def at(self, now: float) -> tuple[Leaders, Leaders]:
+        """Return the items in fashion, and the newest of those that are hardly tried."""
+        now = self._shared_time(now)
+        if not self._in_fashion.is_current(now):
+            stock = self._stock(now)
+            self._in_fashion.update(stock)
+            self._untried.update(stock)
+        return self._in_fashion, self._untried
 
-    def _sort(self, now: float) -> None:
-        self._choose(np.concatenate([self._leaders, self._newest, *self._changed]), now)
-        if len(self._leaders) < COMPLETE_BELOW and not self._complete:
-            self._complete = True
-            self._choose(self._items.rows.headers["key"], now)
-        self._changed, self._waiting, self._sorted_at = [], 0, now
+    def overall(self, order: int, now: float) -> Leaders:
+        return self.at(now)[0] if order == TREND else self._remembered(order, ANYTHING, LEADERS, now)
 
-    def _choose(self, keys: Array, now: float) -> None:
-        keys = np.sort(keys)
-        keys = keys[keys != np.append(keys[1:], np.uint64(0))]
-        trend, birth = np.zeros((2, len(keys)))
+    def ever_deeper(self, order: int, where: Where, among: Keys | None, now: float) -> Iterator[Leaders]:
+        """Yield leaders for a list that the overall ones left short, each set costlier than the last."""
+        if among is not None:
+            chosen = Leaders(order, where, len(among) + 1, 0)
+            chosen.choose_from(among, self._stock(self._shared_time(now)))
+            yield chosen
+            return
+        for most in (LEADERS, DEEP_LEADERS) if len(where) else (DEEP_LEADERS,):
+            yield (leaders := self._remembered(order, where, most, now))
+            if leaders.complete:
+                return
+
+    def _remembered(self, order: int, where: Where, most: int, now: float) -> Leaders:
+        key, now = (order, where.tobytes(), most), self._shared_time(now)
+        leaders = self._asked_for.pop(key, None) or Leaders(order, where_of(key[1]), most, most // 2)
+        self._asked_for[key] = leaders
+        if len(self._asked_for) > REMEMBERED:
+            del self._asked_for[next(iter(self._asked_for))]
+        if not leaders.is_current(now):
+            leaders.update(self._stock(now))
+        return leaders
+
+    def _shared_time(self, now: float) -> float:
+        """All share an order, so an old event must not turn it back, nor may it matter who asked before."""
+        return max(now - now % (self._half_life / 8), self.latest)
+
+    def _stock(self, now: float) -> Stock:
         rows = self._items.rows, self._catalogue.rows
-        _rate(_Rating(*rows, self._catalogue_only, self._half_life, self._latest), keys, now, trend, birth)
-        self._leaders, self._newest = _best(keys, trend, TRENDING), _best(keys, birth, NEWEST)
-        self._complete &= len(self._leaders) < TRENDING
+        return Stock(*rows, self._catalogue_only, self._half_life, self.latest, float(now))

@@ -1,19 +1,24 @@
 """Collecting queries and training examples in Python, to be handed to the kernels all at once."""
 
+from array import array
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
+from rulestream.answers import Explained
 from rulestream.arrays.typed import ArrayOf, Keys
 from rulestream.events import Event
 from rulestream.mining.rules.observations import CLICK, RATED
+from rulestream.model.conditions import ANYTHING, Condition, Where
 from rulestream.ranking.queries import ABSENT, Example, Queries, Query
 
 CLICK_BYTES, RATED_BYTES, KEY_BYTES = CLICK.itemsize, RATED.itemsize, 8
+CONDITION_BYTES = Condition.dtype.itemsize
 HEAVY_BYTES = 1 << 22
-NO_SPANS = (ABSENT,) * 4
+NO_SPANS = (ABSENT,) * 6 + (0,) * 3
+NOTHING_OFFERED = (0,) * 3  # the steps for `pin` and `fresh` set these fields
 NO_EXAMPLES = Example.zeros(0)
 
 
@@ -28,15 +33,26 @@ class Context(msgspec.Struct, gc=False):
 
 
 class RequestOptions(NamedTuple):
-    top: int
+    top: int  # with the entries that `offset` skips
     include_seen: bool
+    depth: int = 0  # the ranked candidates that the list is chosen from
+    room: int = 0  # for those, and for what steps add to them
+    event: Event | None = None  # a plain request has none, nor anything below
     excluded: Keys | None = None
     allowed: Keys | None = None  # sorted
-    event: Event | None = None  # given if it has fields for the steps after scoring
+    in_hand: Keys | None = None
+    where: bytes = b""  # packed Conditions
+    quotas: bytes = b""
+    boosts: Sequence[tuple[Where, float]] = ()
+    shown: Sequence[int] = ()  # those of the excluded that other shelves of the page have
+    blocked: Sequence[int] = ()  # and those that a blocked rule leads to
+
+
+OF_EXAMPLES = RequestOptions(0, False), RequestOptions(0, True)  # by `include_seen`
 
 
 class Request(NamedTuple):
-    """A query that some step after scoring has work to do for."""
+    """A query that is not plain, so that a kind or a step may have work to do for it."""
 
     number: int
     context: Context
@@ -45,20 +61,23 @@ class Request(NamedTuple):
 
 
 class Batch:
-    """An example's candidates are gathered just as a list's are, so each example has a query too."""
+    """Queries of one kind. An example has a query too, as its candidates are gathered like a list's."""
 
-    def __init__(self) -> None:
+    def __init__(self, kind: str = "next") -> None:
+        self.kind = kind
         self._asked = bytearray()
         self._clicks = bytearray()
         self._ratings = bytearray()
         self._keys = bytearray()
+        self._conditions = bytearray()
         self._examples = bytearray()
         self._click_count = self._rating_count = 0
         self.size = 0
         self.now = 0.0  # that of its first query
-        self.room = 0  # for the picks of all lists
+        self.ranked_room = self.room = 0  # for the picks of all queries: those ranked, and those chosen
         self.requests: list[Request] = []
         self.heavy = False
+        self.explained: dict[int, dict[str, Explained]] = {}  # by query, once the batch has run
 
     def add(
         self,
@@ -70,16 +89,18 @@ class Batch:
         example: int = ABSENT,
     ) -> int:
         """Add a query and return its number."""
-        top, include_seen, excluded, allowed, event = options
         history, ratings = self._click_count, self._rating_count
         self._clicks += context.history + context.clicks
         self._click_count = len(self._clicks) // CLICK_BYTES
-        spans = NO_SPANS
-        if context.ratings or excluded is not None or allowed is not None:
+        if context.ratings:
             self._ratings += context.ratings
             self._rating_count = len(self._ratings) // RATED_BYTES
-            spans = self._span(excluded) + self._span(allowed)
-            self.heavy = len(self._keys) + len(self._ratings) > HEAVY_BYTES
+        spans: tuple[int, ...] = NO_SPANS
+        if options.event:
+            spans = self._spans(options)
+            self.requests.append(Request(self.size, context, options, options.event))
+        if options.event or context.ratings:
+            self.heavy = len(self._keys) + len(self._ratings) + len(self._conditions) > HEAVY_BYTES
         self._asked += Query.packer.pack(
             context.visitor,
             chosen,
@@ -92,24 +113,40 @@ class Batch:
             self._rating_count,
             *spans,
             example,
+            self.ranked_room,
+            options.depth,
             self.room,
-            top,
+            options.top,
             occasion,
-            include_seen,
+            options.include_seen,
+            *NOTHING_OFFERED,
         )
         if not self.size:
             self.now = context.now
-        if event:
-            self.requests.append(Request(self.size, context, options, event))
-        self.room += top
+        self.ranked_room += options.room
+        self.room += options.top
         self.size += 1
         return self.size - 1
 
     def add_example(self, before: Context, occasion: int, targets: Sequence[int], include_seen: bool) -> None:
         """Teach the ranker that a visitor who was known by `before` went on to these items."""
         number = len(self._examples) // Example.packer.size
-        self._examples += Example.packer.pack(*self._span(np.array(targets, "u8")))
-        self.add(before, occasion, RequestOptions(0, include_seen), example=number)
+        start = len(self._keys) // KEY_BYTES
+        self._keys.extend(array("Q", targets).tobytes())
+        self._examples += Example.packer.pack(start, start + len(targets))
+        self.add(before, occasion, OF_EXAMPLES[include_seen], example=number)
+
+    def _spans(self, options: RequestOptions) -> tuple[int, ...]:
+        bounds = [len(self._conditions) // CONDITION_BYTES]
+        for packed in (options.where, options.quotas):
+            self._conditions += packed
+            bounds.append(len(self._conditions) // CONDITION_BYTES)
+        return (
+            *self._span(options.excluded),
+            *self._span(options.allowed),
+            *self._span(options.in_hand),
+            *bounds,
+        )
 
     def _span(self, keys: Keys | None) -> tuple[int, int]:
         if keys is None:
@@ -124,6 +161,7 @@ class Batch:
             np.frombuffer(self._clicks, CLICK),
             np.frombuffer(self._ratings, RATED),
             np.frombuffer(self._keys, "u8"),
+            Condition.read(self._conditions) if self._conditions else ANYTHING,
         )
 
     def examples(self) -> ArrayOf[Example]:

@@ -19,8 +19,8 @@ from rulestream.ranking.lists import (
 )
 
 # `because.source`. The sources' own reasons are numbered after these.
-REASONS = ("trending", "new", "revisit", "sequence", "session", "likes", "second_hop", "candidate")
-TRENDING, NEW, REVISIT, SEQUENCE, SESSION, LIKES, SECOND_HOP, CANDIDATE = range(len(REASONS))
+REASONS = ("trending", "new", "revisit", "sequence", "session", "likes", "second_hop", "candidate", "pinned")
+TRENDING, NEW, REVISIT, SEQUENCE, SESSION, LIKES, SECOND_HOP, CANDIDATE, PINNED = range(len(REASONS))
 
 
 class Reason(Element):

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.compiled import inline, tight, u8
-from rulestream.arrays.rows import find
-from rulestream.arrays.typed import Ints
+from rulestream.arrays.compiled import direct, inline, tight, u8
+from rulestream.arrays.rows import find, prefetch_row
+from rulestream.arrays.typed import Ints, Keys
 from rulestream.model.catalogue import on_offer
-from rulestream.ranking.lists import Lists, Span
+from rulestream.model.conditions import meets
 from rulestream.ranking.queries import ABSENT, Queries, Query
 from rulestream.ranking.view import View
 
@@ -23,7 +23,7 @@ def public_slot(view: View, key: int, time: float) -> int:
 
 
 @inline
-def allowed(queries: Queries, query: Query, key: int) -> bool:
+def is_candidate(queries: Queries, query: Query, key: int) -> bool:
     if query.allowed == ABSENT:
         return True
     low, high = query.allowed, query.allowed_end
@@ -37,9 +37,23 @@ def allowed(queries: Queries, query: Query, key: int) -> bool:
 
 
 @inline
+def is_filtered(query: Query) -> bool:
+    return query.allowed != ABSENT or query.where < query.where_end
+
+
+@inline
+def allowed(view: View, queries: Queries, query: Query, key: int) -> bool:
+    """Say whether an item passes the query's `candidates` and `where`."""
+    if not is_candidate(queries, query, key):
+        return False
+    where = queries.conditions[query.where : query.where_end]
+    return not len(where) or meets(view.listed, find(view.listed, key), where)
+
+
+@inline
 def offered_slot(view: View, queries: Queries, query: Query, key: int) -> int:
     """Return the slot of a public item that passes the query's own filters, or -1."""
-    return public_slot(view, key, query.time) if allowed(queries, query, key) else -1
+    return public_slot(view, key, query.time) if allowed(view, queries, query, key) else -1
 
 
 @inline
@@ -67,8 +81,8 @@ class Barred(NamedTuple):
     mark: Ints  # one element
 
 
-def nothing_barred(slots: int) -> Barred:
-    return Barred(np.zeros(slots, "i8"), np.zeros(1, "i8"))
+def nothing_barred(slots: int, mark: Ints) -> Barred:
+    return Barred(np.zeros(slots, "i8"), mark)
 
 
 @inline
@@ -78,17 +92,40 @@ def bar(barred: Barred, slot: int) -> None:
 
 
 @tight
-def bar_for(view: View, queries: Queries, query: Query, lists: Lists, span: Span, barred: Barred) -> None:
-    """Bar what the query leaves out, and what is in its list already."""
+def bar_left_out(view: View, queries: Queries, query: Query, barred: Barred) -> None:
+    """Start on a list: bar what the query leaves out, and nothing else."""
     barred.mark[0] += 1
     for n in range(left_out_count(query)):
         bar(barred, find(view.items, left_out(queries, query, n)))
-    for n in range(span.start, span.start + span.size):
-        bar(barred, lists.picks[n].slot)
 
 
 @inline
 def open_slot(view: View, queries: Queries, query: Query, barred: Barred, key: int) -> int:
-    """After `bar_for`, return the slot of an item that may be added to the list, or -1."""
+    """After `bar_left_out`, return the slot of an item that may be added to the list, or -1."""
     slot = offered_slot(view, queries, query, key)
     return -1 if slot < 0 or barred.marks[slot] == barred.mark[0] else slot
+
+
+@inline
+def prefetch_item(view: View, key: int, depth: int) -> None:
+    """Fetch ahead what `offered_slot` will read, as `prefetch_row` does."""
+    prefetch_row(view.listed, key, depth)
+    if depth < 2:
+        prefetch_row(view.items, key, depth)
+
+
+@direct
+def find_showable(view: View, queries: Queries, number: int, barred: Barred, keys: Keys, places: Ints) -> int:
+    """Fill `places` with those of the first keys that may be shown, each item once, and return how many."""
+    query = queries.asked[number]
+    bar_left_out(view, queries, query, barred)
+    count = 0
+    for n in range(len(keys)):
+        if count == len(places):
+            break
+        slot = open_slot(view, queries, query, barred, keys[n])
+        if slot >= 0:
+            bar(barred, slot)
+            places[count] = n
+            count += 1
+    return count

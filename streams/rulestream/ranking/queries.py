@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from rulestream.arrays.compiled import Array, inline
-from rulestream.arrays.typed import F8, I4, U1, U8, ArrayOf, Element, Keys
+from rulestream.arrays.typed import F8, I2, I4, U1, U8, ArrayOf, Element, Keys
+from rulestream.model.conditions import Where
 
 # The occasions for a list.
 ON_CLICK, ON_RATING, ON_CLOSE, ON_REQUEST = range(4)
@@ -26,18 +27,29 @@ class Query(Element):
     excluded_end: I4
     allowed: I4  # sorted keys; ABSENT allows all
     allowed_end: I4
+    in_hand: I4  # keys; left empty where nothing depends on them
+    in_hand_end: I4
+    where: I4  # conditions
+    where_end: I4
+    quotas_end: I4  # those of `max_per` follow them
     example: I4  # the training example that these candidates are for, or ABSENT if they are for a list
-    start: I4  # of its list, among the batch's picks
-    top: I4
+    ranked: I4  # where its ranked candidates start, among the batch's
+    depth: I4  # how many of those are wanted
+    start: I4  # where its list starts
+    top: I4  # with the entries that `offset` skips
     occasion: U1
     include_seen: U1
+    pins: U1  # so many of its ranked candidates are pins, and so many after those are fresh
+    fresh: I2
+    fresh_slots: I2
 
 
 class Queries(NamedTuple):
     asked: ArrayOf[Query]
     clicks: Array  # mining.rules.observations.CLICK
     ratings: Array  # mining.rules.observations.RATED
-    keys: Keys  # the excluded, the allowed and the examples' targets
+    keys: Keys  # the excluded, the allowed, those in hand, and the examples' targets
+    conditions: Where
 
 
 class Example(Element):

@@ -1,40 +1,41 @@
 """The pipeline that makes lists: one for each process, shared by all its partitions.
 
-propose -> shortlist (gather, filter, describe) -> rank -> arrange -> explain -> write
+rank (learner.py, or a kind of its own) -> arrange -> explain -> write
 """
 
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from rulestream.arrays.typed import ArrayOf, Keys
+from rulestream.events import Event
 from rulestream.formats import Record
+from rulestream.mining.rules.observations import CLICK
 from rulestream.model.model import Model
-from rulestream.ranking.arrange import arrange
+from rulestream.ranking.arrange.scratch import Scratch
 from rulestream.ranking.arrange.step import Draft
-from rulestream.ranking.batch import Batch
+from rulestream.ranking.arrange.steps import arrange
+from rulestream.ranking.batch import Batch, Context
 from rulestream.ranking.explain import Reason, explain
-from rulestream.ranking.filters import Barred, nothing_barred
+from rulestream.ranking.explained import explain_items
 from rulestream.ranking.hits import HitRate
-from rulestream.ranking.layout import Layout
-from rulestream.ranking.lists import WIDTH, Lists, Pick, Proposals, Shortlists, empty_lists
-from rulestream.ranking.pool import empty_pool
+from rulestream.ranking.kinds import KINDS
+from rulestream.ranking.kinds.kind import Kind
+from rulestream.ranking.kinds.related import Related
+from rulestream.ranking.learner import Learner
+from rulestream.ranking.lists import Lists, Pick, Span, empty_lists
+from rulestream.ranking.options import OptionReader
 from rulestream.ranking.propose import NO_PROPOSALS, Sources
-from rulestream.ranking.queries import ABSENT, Example, Queries
-from rulestream.ranking.ranker import empty_activity
-from rulestream.ranking.related import list_related
-from rulestream.ranking.scoring import rank
-from rulestream.ranking.shortlist import nothing_kept, shortlist
-from rulestream.ranking.sources import SOURCES
-from rulestream.ranking.training import Training
-from rulestream.ranking.view import View, options_of, view_of
+from rulestream.ranking.queries import ON_REQUEST
+from rulestream.ranking.view import options_of, view_of
 from rulestream.ranking.write import NO_NOTES, Writer, notes_of
 from rulestream.settings import Settings
 
 Tally = Counter[tuple[str, str]]
 
-AT_ONCE = 16  # queries whose features are held together: few enough to stay in the processor's cache
+PLAIN = Event("request")
 
 
 class Recommender:
@@ -42,77 +43,77 @@ class Recommender:
         self.settings, self.model = settings, model
         self.effort = 1.0
         self.sources = Sources(settings, model)
-        self.layout = Layout([source.features for source in SOURCES], AT_ONCE)
-        self.training = Training(model, self.layout.table)
+        self._learner = Learner(model, self.sources)
+        self.layout, self.training = self._learner.layout, self._learner.training
+        self.kinds = {kind.name: kind(settings, model) for kind in KINDS}
+        self.options = OptionReader(settings, model)
         self._options = options_of(settings)
+        self._scratch = Scratch()
+        reasons = [*self.sources.reasons]
+        self._first_reasons = {}  # by kind: where the reasons of each of its sources start
+        for name, kind in self.kinds.items():
+            self._first_reasons[name] = (
+                self.sources.first_reasons if kind.is_learned else np.array([len(reasons)])
+            )
+            reasons += kind.reasons
         self._hit_rate = HitRate(self.sources.reasons)
-        self._writer = Writer(self.sources.reasons, settings.because)
-        # Scratch, used again for every batch.
-        self._pool = empty_pool()
-        self._kept = nothing_kept()
-        self._activity = empty_activity(len(self.training.networks[0].weights))
-        self._barred = nothing_barred(0)
-        self._sizes = np.zeros(AT_ONCE, "i8")
-        self._picks = Pick.zeros((AT_ONCE, WIDTH))
-        self._labels = np.zeros((AT_ONCE, WIDTH), "f4")
+        self._writer = Writer(reasons, settings.because)
 
     def run(self, batch: Batch, tally: Tally) -> list[bytes]:
         """Learn from the batch's examples and return a JSON array of entries for each query."""
-        self.training.adopt(tally)
-        queries, examples = batch.queries(), batch.examples()
-        view = view_of(self.model, self._options, batch.now)
-        proposals, busy = self.sources.propose(
-            queries, self.settings.budget_ms * max(self.effort, 0.1), tally
+        kind = self.kinds[batch.kind]
+        self._scratch.make_room(len(self.model.items.rows.headers))
+        draft = Draft(
+            self.settings,
+            self.model,
+            view_of(self.model, self._options, batch.now),
+            batch.queries(),
+            empty_lists(batch.size, batch.ranked_room),
+            empty_lists(batch.size, batch.room),
+            NO_PROPOSALS,
+            kind.fills_by,
+            kind.fill_reason,
+            self._scratch,
+            tally,
         )
-        lists = empty_lists(batch.size, batch.room)
-        self._rank(view, queries, examples, proposals, busy, lists)
-        if len(examples) and not self.training.trained(len(examples), tally):
-            # The lists are made again, from the starting weights and with nothing learned.
-            self.layout.values[:] = 0
-            queries.asked["example"] = ABSENT
-            self._rank(view, queries, examples, proposals, busy, lists)
-        draft = Draft(self.settings, self.model, view, queries, lists, self._room_to_bar(), tally)
-        arrange(draft, batch.requests, self._pool.best)
-        reasons = self._explain(proposals, lists)
-        self._hit_rate.count(queries.asked, lists, reasons, tally)
-        notes = notes_of(lists, draft.names, draft.fields)
-        return self._writer.write(self.model.items.names, lists, reasons, notes)
+        if kind.is_learned:
+            self._learner.rank(draft, batch.examples(), self.settings.budget_ms * max(self.effort, 0.1))
+        else:
+            kind.rank(draft, batch.requests)
+        arrange(draft, batch, explore=kind.is_learned)
+        reasons = self._explain(draft, kind, draft.lists)
+        if kind.is_learned:
+            self._hit_rate.count(draft.queries.asked, draft.lists, reasons, tally)
+        for request in batch.requests:
+            if request.event.explain:
+                batch.explained[request.number] = explain_items(
+                    draft, request, partial(self._write, draft, kind)
+                )
+        notes = notes_of(draft.lists, draft.names, draft.fields)
+        return self._writer.write(self.model.items.names, draft.lists, reasons, notes)
 
-    def _rank(
-        self,
-        view: View,
-        queries: Queries,
-        examples: ArrayOf[Example],
-        proposals: Proposals,
-        busy: tuple[int, ...],
-        lists: Lists,
-    ) -> None:
-        matrix = self.layout.matrix(busy)
-        for first in range(0, len(queries.asked), AT_ONCE):
-            count = min(AT_ONCE, len(queries.asked) - first)
-            shortlists = Shortlists(first, count, self._sizes, self._picks, self._labels)
-            shortlist(view, queries, examples, proposals, self._pool, self._kept, shortlists, matrix)
-            for number in busy:
-                if (source := self.sources.on[number]).describes:
-                    source.describe(queries, shortlists, self.layout.values_of(number))
-            rank(queries, shortlists, matrix, self.training.networks, self._activity, self._pool.best, lists)
-
-    def _room_to_bar(self) -> Barred:
-        slots = len(self.model.items.rows.headers)
-        if len(self._barred.marks) < slots:
-            self._barred = nothing_barred(slots)
-        return self._barred
-
-    def _explain(self, proposals: Proposals, lists: Lists) -> ArrayOf[Reason]:
+    def _explain(self, draft: Draft, kind: Kind, lists: Lists) -> ArrayOf[Reason]:
         reasons = Reason.empty(len(lists.picks))
-        explain(self.model.items.rows, proposals, self.sources.first_reasons, lists, reasons)
+        explain(draft.view.items, draft.proposals, self._first_reasons[kind.name], lists, reasons)
         return reasons
 
-    def related(self, keys: Keys, now: float) -> list[bytes]:
-        """Return a JSON array of entries for each item."""
-        lists = empty_lists(len(keys), len(keys) * self.settings.top)
-        list_related(view_of(self.model, self._options, now), keys, self.settings.top, now, lists)
-        return self._writer.write(self.model.items.names, lists, self._explain(NO_PROPOSALS, lists), NO_NOTES)
+    def _write(self, draft: Draft, kind: Kind, picks: ArrayOf[Pick]) -> bytes:
+        lists = Lists(picks, Span.zeros(1))
+        lists.spans["size"] = len(picks)
+        return self._writer.write(self.model.items.names, lists, self._explain(draft, kind, lists), NO_NOTES)[
+            0
+        ]
+
+    def related(self, keys: Keys, now: float, asked: Event = PLAIN) -> list[bytes]:
+        """Return a JSON array of entries for each item. `asked` has the fields that shape them."""
+        batch = Batch(asked.kind or Related.name)
+        clicks = np.zeros(len(keys), CLICK)
+        clicks["item"] = keys
+        clicks["weight"] = 1
+        for key, click in zip(keys.tolist(), clicks.view(f"V{CLICK.itemsize}").tolist(), strict=True):
+            context = Context(0, now, b"", click, b"")
+            batch.add(context, ON_REQUEST, self.options.read(asked, context, self.kinds[batch.kind]), key)
+        return self.run(batch, Tally()) if batch.size else []
 
     def lead(self, leading: bool) -> None:
         """Only the leader trains and fits; the others adopt what it publishes."""

@@ -1,4 +1,4 @@
-"""From shortlists to lists, best first; and from those of training examples to better weights."""
+"""From shortlists to ranked candidates; and from those of training examples to better weights."""
 
 from rulestream.arrays.compiled import direct, i8, inline
 from rulestream.arrays.select import offer
@@ -13,15 +13,20 @@ from rulestream.ranking.weights import Networks
 
 @inline
 def _take_best(
-    shortlists: Shortlists, n: int, scores: Floats, top: int, best: Best, lists: Lists, span: Span
+    shortlists: Shortlists, n: int, scores: Floats, depth: int, best: Best, ranked: Lists, span: Span
 ) -> None:
     count = 0
     for column in range(shortlists.sizes[n]):
-        count = offer(best.values, best.ids, count, top, scores[column], column)
+        count = offer(best.values, best.ids, count, depth, scores[column], column)
     for place in range(count):
-        lists.picks[span.start + place] = shortlists.picks[n, best.ids[place]]
-        lists.picks[span.start + place].score = best.values[place]
-    span.size = count
+        ranked.picks[span.start + place] = shortlists.picks[n, best.ids[place]]
+        ranked.picks[span.start + place].score = best.values[place]
+    runners_up = ranked.picks[span.start + count : span.start + count + span.size]
+    if len(runners_up):  # their scores go on from half of the last one, in proportion to their prescores
+        scale = best.values[count - 1] / 2 / runners_up[0].score
+        for pick in runners_up:
+            pick.score *= scale
+    span.size += count
 
 
 @direct
@@ -32,14 +37,12 @@ def rank(
     networks: Networks,
     activity: Activity,
     best: Best,
-    lists: Lists,
+    ranked: Lists,
 ) -> None:
     """Lists and examples are taken in the order of their events, so a list knows all that came before it."""
     for n in range(shortlists.length):
         query = queries.asked[shortlists.first + n]
-        span = lists.spans[shortlists.first + n]
-        span.start = query.start
-        span.size = 0
+        span = ranked.spans[shortlists.first + n]
         network = networks[0 if in_session(query) else 1]
         network.progress[0].examples += query.example != ABSENT
         size, x = shortlists.sizes[n], matrix.values[n]
@@ -48,7 +51,7 @@ def rank(
         rescale(x, size, matrix.used)
         if query.example == ABSENT:
             score(network.average, x, matrix.used, size, activity)
-            _take_best(shortlists, n, activity.scores, i8(query.top), best, lists, span)
+            _take_best(shortlists, n, activity.scores, i8(query.depth), best, ranked, span)
         else:
             score(network.weights, x, matrix.used, size, activity)
             learn(network, x, matrix.used, size, activity, shortlists.labels[n])

@@ -10,18 +10,27 @@ import numpy.typing as npt
 
 from rulestream.arrays.compiled import direct, f4, i8, inline, tight, u8
 from rulestream.arrays.rows import prefetch_row
-from rulestream.arrays.select import GRADES, cut, log2
+from rulestream.arrays.select import GRADES, cut, log2, offer
 from rulestream.arrays.typed import ArrayOf, Bytes, Floats, Ints
 from rulestream.ranking import features
-from rulestream.ranking.filters import allowed, left_out, left_out_count, offered_slot
+from rulestream.ranking.filters import (
+    allowed,
+    is_filtered,
+    left_out,
+    left_out_count,
+    prefetch_item,
+    public_slot,
+)
 from rulestream.ranking.gather import gather
 from rulestream.ranking.layout import Matrix
-from rulestream.ranking.lists import WIDTH, Pick, Proposals, Shortlists
+from rulestream.ranking.lists import WIDTH, Lists, Pick, Proposals, Shortlists
 from rulestream.ranking.pool import MAX_CANDIDATES, Pool, place_of
 from rulestream.ranking.queries import ABSENT, Example, Queries, Query
 from rulestream.ranking.view import View
 
-SHORTLIST = 128  # candidates that the ranker scores, unless the list is longer
+SHORTLIST = 128  # candidates that the ranker scores
+SURELY_KEPT = SHORTLIST // 2  # it scores at least so many, if there are so many
+DEEPEST = 2 * SHORTLIST  # with the runners-up, which follow in order of prescore
 RULE_ROWS = len(features.OF_RULES)
 
 
@@ -31,34 +40,42 @@ class Kept(NamedTuple):
     places: Ints  # in the pool
     columns: Bytes  # for each place in the pool, where it is among `places`, if it is
     grades: npt.NDArray[np.int32]  # for `cut`
+    runners_up: ArrayOf[Pick]
 
 
 def nothing_kept() -> Kept:
-    return Kept(np.zeros(WIDTH + 1, "i8"), np.zeros(MAX_CANDIDATES, "u1"), np.zeros(GRADES, "i4"))
+    places, columns = np.zeros(WIDTH + 1, "i8"), np.zeros(MAX_CANDIDATES, "u1")
+    return Kept(places, columns, np.zeros(GRADES, "i4"), Pick.zeros(SHORTLIST))
 
 
 @tight
-def _keep_best(
-    view: View, queries: Queries, query: Query, pool: Pool, kept: Kept, picks: ArrayOf[Pick]
-) -> int:
-    """Keep the most promising of the candidates that may be shown, and return how many."""
+def _filter(view: View, queries: Queries, query: Query, pool: Pool) -> None:
+    """Put out of the running what the query leaves out or does not allow."""
     for n in range(left_out_count(query)):
         pool.prescore[place_of(pool, left_out(queries, query, n))] = 0
-    if query.allowed != ABSENT:
+    if not is_filtered(query):
+        return
+    for depth in range(3):
         for at in range(1, pool.size[0]):
-            pool.prescore[at] *= allowed(queries, query, pool.found[at].key)
-    most = max(SHORTLIST, query.top)
+            prefetch_row(view.listed, pool.found[at].key, depth)
+    for at in range(1, pool.size[0]):
+        pool.prescore[at] *= allowed(view, queries, query, pool.found[at].key)
+
+
+@tight
+def _keep_best(view: View, time: float, pool: Pool, kept: Kept, picks: ArrayOf[Pick]) -> int:
+    """Keep the most promising of the candidates that are public, and return how many."""
     while True:
         # Looking an item up is slow, so that is done after the cut, which is made again if many fail.
-        count = cut(pool.prescore, pool.size[0], most, kept.grades, kept.places)
+        count = cut(pool.prescore, pool.size[0], SHORTLIST, kept.grades, kept.places)
         for depth in range(2):
             for n in range(count):
-                prefetch_row(view.items, pool.found[kept.places[n]].key, depth)
+                prefetch_item(view, pool.found[kept.places[n]].key, depth)
         size = 0
         for n in range(count):
             at = kept.places[n]
             found, pick = pool.found[at], picks[size]
-            pick.slot = offered_slot(view, queries, query, found.key)
+            pick.slot = public_slot(view, found.key, time)
             if pick.slot < 0:
                 pool.prescore[at] = 0
                 continue
@@ -70,8 +87,21 @@ def _keep_best(
             kept.places[size] = at
             kept.columns[at] = size
             size += 1
-        if count < most or size >= max(query.top, most // 2):
+        if count < SHORTLIST or size >= SURELY_KEPT:
             return size
+
+
+@inline
+def _add_runners_up(view: View, time: float, pool: Pool, kept: Kept, size: int, picks: ArrayOf[Pick]) -> int:
+    """Write the best of the candidates that missed the shortlist, and return how many."""
+    for n in range(size):
+        pool.prescore[kept.places[n]] = 0
+    count = _keep_best(view, time, pool, kept, kept.runners_up)
+    for n in range(count):
+        offer(pool.best.values, pool.best.ids, n, count, kept.runners_up[n].score, n)
+    for n in range(count):
+        picks[n] = kept.runners_up[pool.best.ids[n]]
+    return count
 
 
 @inline
@@ -149,15 +179,20 @@ def shortlist(
     kept: Kept,
     shortlists: Shortlists,
     matrix: Matrix,
+    ranked: Lists,
 ) -> None:
-    """Fill the shortlists and the matrix. An example that can teach nothing gets an empty shortlist."""
+    """Fill the shortlists and the matrix. An example that can teach nothing gets an empty shortlist.
+
+    Runners-up go straight to `ranked`, behind the places that the shortlist will take there.
+    """
     end = _first_for(proposals, shortlists.first)
     for n in range(shortlists.length):
         query = queries.asked[shortlists.first + n]
         start, end = end, _first_for(proposals, shortlists.first + n + 1)
         picks: ArrayOf[Pick] = shortlists.picks[n]  # type: ignore[assignment]
         gather(view, queries, query, proposals.evidence, start, end, pool)
-        size = _keep_best(view, queries, query, pool, kept, picks)
+        _filter(view, queries, query, pool)
+        size = _keep_best(view, query.time, pool, kept, picks)
         if query.example != ABSENT:
             teaches = _label(queries, examples[query.example], pool, kept, size, shortlists.labels[n])
             size = size if teaches else 0
@@ -170,3 +205,8 @@ def shortlist(
                 if column >= 0:
                     row = matrix.source_rows[proposals.sources[at]]
                     x[row * WIDTH + column] = log2(1 + 50 * proposals.evidence[at].strength) * f4(0.35)
+        span = ranked.spans[shortlists.first + n]
+        span.start = query.ranked
+        span.size = 0
+        if query.depth > size >= SURELY_KEPT:
+            span.size = _add_runners_up(view, query.time, pool, kept, size, ranked.picks[span.start + size :])

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from rulestream.arrays.rows import Rows
-from rulestream.arrays.typed import Keys
+from rulestream.arrays.typed import Doubles, Keys
 from rulestream.model.model import Model
 from rulestream.settings import Settings
 
@@ -20,7 +20,10 @@ class View(NamedTuple):
     items: Rows
     listed: Rows
     trending: Keys  # keys, best first
-    newest: Keys
+    untried: Keys  # newest first
+    untried_merits: Doubles
+    latest: float  # the time of the latest click or like
+    variants: bool  # whether any item names its product
     options: Options
 
 
@@ -30,4 +33,14 @@ def options_of(settings: Settings) -> Options:
 
 
 def view_of(model: Model, options: Options, now: float) -> View:
-    return View(model.items.rows, model.catalogue.rows, *model.trending.at(now), options)
+    in_fashion, untried = model.trending.at(now)
+    return View(
+        model.items.rows,
+        model.catalogue.rows,
+        in_fashion.keys,
+        untried.keys,
+        untried.merits,
+        model.trending.latest,
+        model.catalogue.variants > 0,
+        options,
+    )

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from itertools import groupby
 
+import msgspec
 import numpy as np
 
+from rulestream.answers import Answer
 from rulestream.events import Event
 from rulestream.formats import key_of, partition_of, visitor_key
 from rulestream.model.model import Model
-from rulestream.ranking.recommender import Recommender
+from rulestream.ranking.recommender import PLAIN, Recommender
 from rulestream.settings import Settings
 from rulestream.stages.count.related import related_json
 from rulestream.stages.count.stage import Count
@@ -21,6 +23,8 @@ from rulestream.stages.visit.replies import Replies
 from rulestream.stages.visit.requests import context_of
 from rulestream.stages.visit.sessions import Session, Visitor
 from rulestream.stages.visit.stage import Visit
+
+_read_answer = msgspec.json.Decoder(Answer).decode
 
 
 class Engine:
@@ -70,17 +74,33 @@ class Engine:
         first = len(out.answers)
         for degraded, some in groupby(requests, self._is_foreign):
             for event in some:
-                key, time = visitor_key(event.user, event.session), now if event.time is None else event.time
-                routed = Routed(0, key, time, now, event)
-                visit = self.visits.get(partition_of(key, self.partitions))
-                if event.placement:
-                    routed = self.serving.place(routed, visit.experiments.seed_of(key) if visit else 0)
-                if visit:
-                    self._replies.answer(routed, *visit.peek(routed, self._anonymous(event)))
-                else:
-                    self._replies.answer(routed, 0, context_of(routed, Visitor(None, []), b"", 0.0))
+                self._ask(event, now)
             self._replies.flush(out, degraded)
         return [answer for _, answer in out.answers[first:]]
+
+    def answer_page(self, requests: Sequence[Event], now: float, out: Output | None = None) -> list[bytes]:
+        """Answer the shelves of one page in order, each with no item that an earlier one has."""
+        out = out or Output()
+        answers: list[bytes] = []
+        shown: list[int] = []
+        for event in requests:
+            self._ask(event, now, shown)
+            self._replies.flush(out, self._is_foreign(event))
+            answers.append(out.answers[-1][1])
+            shown = shown + [key_of(entry.item) for entry in _read_answer(answers[-1]).items]
+        return answers
+
+    def _ask(self, event: Event, now: float, shown: Sequence[int] = ()) -> None:
+        key, time = visitor_key(event.user, event.session), now if event.time is None else event.time
+        routed = Routed(0, key, time, now, event)
+        visit = self.visits.get(partition_of(key, self.partitions))
+        if event.placement:
+            routed = self.serving.place(routed, visit.experiments.seed_of(key) if visit else 0)
+        if visit:
+            seq, context = visit.peek(routed, self._anonymous(event))
+        else:
+            seq, context = 0, context_of(routed, Visitor(None, []), b"", 0.0)
+        self._replies.answer(routed, seq, context, 0, shown)
 
     def _is_foreign(self, request: Event) -> bool:
         partition = self.route.partition_of(request)
@@ -92,6 +112,6 @@ class Engine:
         visit = self.visits.get(partition_of(visitor_key(None, request.session), self.partitions))
         return visit.anonymous(request.session) if visit else None
 
-    def related(self, item: str, now: float) -> bytes:
-        """Return the JSON of an item's related items."""
-        return related_json(item, self.recommender.related(np.array([key_of(item)], "u8"), now)[0])
+    def related(self, item: str, now: float, asked: Event = PLAIN) -> bytes:
+        """Return the JSON of an item's related items. `asked` may have `top`, `kind` and `where`."""
+        return related_json(item, self.recommender.related(np.array([key_of(item)], "u8"), now, asked)[0])

@@ -1,90 +1,45 @@
-"""Filling a short list with trending items, and now and then ending a full one with a new item."""
+"""Filling up with the leaders of the kind's order, looking ever deeper while there are too few."""
 
-from rulestream.arrays.compiled import direct, inline, tight, u8
-from rulestream.arrays.select import offer
-from rulestream.model.trending import COMPLETE_BELOW, trend_of
-from rulestream.ranking.explain import NEW
-from rulestream.ranking.filters import Barred, bar, bar_for, open_slot
-from rulestream.ranking.lists import BY_STEP, BY_TREND, Lists, Pick, Span, put_plain
-from rulestream.ranking.pool import Best
-from rulestream.ranking.queries import ABSENT, Queries, Query
-from rulestream.ranking.view import View
+from collections.abc import Iterable
+from itertools import islice
 
-TIE = 1e-9 / 2**64
-NEW_EVERY, NEW_FROM_TOP = 16, 10  # one list in so many, if it is this long, ends with a new item
+import numpy as np
 
+from rulestream.model.leaders import NO_KEYS, Leaders
+from rulestream.ranking.arrange.choose import Filler, choose, fill_up
+from rulestream.ranking.arrange.step import Draft
+from rulestream.ranking.batch import Request
 
-@tight
-def _trending(view: View, queries: Queries, query: Query, wanted: int, barred: Barred, best: Best) -> int:
-    """Leave the best open slots and their trends in `best`, and return how many."""
-    count, half_life = 0, view.options.half_life
-    for key in view.trending:
-        slot = open_slot(view, queries, query, barred, key)
-        if slot >= 0:
-            trend = trend_of(view.items.headers[slot], query.now, half_life)
-            count = offer(best.values, best.ids, count, wanted, trend, slot)
-            if count == wanted:
-                return count
-    if len(view.trending) < COMPLETE_BELOW:
-        return count
-    count, everything = 0, query.allowed == ABSENT
-    for n in range(view.items.tally[0].slots if everything else query.allowed_end - query.allowed):
-        key = view.items.headers[n].key if everything else queries.keys[query.allowed + n]
-        slot = open_slot(view, queries, query, barred, key)
-        if slot >= 0:
-            trend = trend_of(view.items.headers[slot], query.now, half_life)
-            trend *= 1 - key * TIE  # slots differ from one copy of the model to the next
-            count = offer(best.values, best.ids, count, wanted, trend, slot)
-    return count
+REORDERED = 64  # a boost or a rotation has at least this many candidates to work on, if there are so many
+NO_FILLER = Filler(NO_KEYS, np.zeros(0), 0)
 
 
-@inline
-def _add_trending(
-    view: View, queries: Queries, query: Query, lists: Lists, span: Span, barred: Barred, best: Best
-) -> None:
-    count = _trending(view, queries, query, query.top - span.size, barred, best)
-    end = span.start + span.size
-    ceiling = lists.picks[end - 1].score / 2 if span.size else 1.0
-    for rank in range(count):
-        pick, slot = lists.picks[end + rank], best.ids[rank]
-        put_plain(pick, view.items.headers[slot].key, slot, BY_TREND, 0)
-        pick.score = ceiling * best.values[rank] / best.values[0]
-        bar(barred, slot)
-    span.size += count
+def _filler(draft: Draft, leaders: Leaders) -> Filler:
+    return Filler(leaders.keys, leaders.merits, draft.fill_reason)
 
 
-@inline
-def _draw(query: Query) -> int:
-    return int((query.visitor ^ query.chosen) >> u8(40)) + int(query.now)
-
-
-@inline
-def _explores(view: View, query: Query) -> bool:
-    """In a small catalogue, a new item is seen soon enough without help."""
-    large = view.items.tally[0].rows >= 5 * query.top
-    unfiltered = query.allowed == ABSENT
-    return bool(query.top >= NEW_FROM_TOP and unfiltered and large and _draw(query) % NEW_EVERY == 0)
-
-
-@inline
-def _give_a_chance(view: View, queries: Queries, query: Query, barred: Barred, pick: Pick) -> None:
-    """Put a brand-new item in this pick's place."""
-    for n in range(len(view.newest)):
-        key = view.newest[(_draw(query) // NEW_EVERY + n) % len(view.newest)]
-        slot = open_slot(view, queries, query, barred, key)
-        if slot >= 0:
-            put_plain(pick, key, slot, BY_STEP, NEW)
+def _fill(draft: Draft, number: int, deeper: Iterable[Leaders], ranked_size: int = 0) -> None:
+    view, queries, taken = draft.view, draft.queries, draft.scratch.taken
+    for leaders in deeper:
+        if fill_up(
+            view, queries, draft.ranked, _filler(draft, leaders), number, taken, draft.lists, ranked_size
+        ):
             return
 
 
-@direct
-def fill(view: View, queries: Queries, lists: Lists, barred: Barred, best: Best) -> None:
-    for number in range(len(queries.asked)):
-        query, span = queries.asked[number], lists.spans[number]
-        if span.size == query.top and not _explores(view, query):
-            continue
-        bar_for(view, queries, query, lists, span, barred)
-        if span.size < query.top:
-            _add_trending(view, queries, query, lists, span, barred, best)
-        if span.size == query.top and _explores(view, query):
-            _give_a_chance(view, queries, query, barred, lists.picks[span.start + span.size - 1])
+def widen(draft: Draft, request: Request) -> None:
+    """Make candidates of the best filler, so that the steps that reorder them reach it too."""
+    if draft.fills_by is not None and len(draft.ranked_picks(request)) < REORDERED:
+        _fill(draft, request.number, draft.leaders(draft.fills_by, request.number), REORDERED)
+
+
+def choose_lists(draft: Draft, now: float, explore: bool) -> None:
+    view, queries, taken = draft.view, draft.queries, draft.scratch.taken
+    if draft.fills_by is None:
+        choose(view, queries, draft.ranked, NO_FILLER, explore, taken, draft.lists)
+        return
+    overall = draft.model.trending.overall(draft.fills_by, now)
+    short = choose(view, queries, draft.ranked, _filler(draft, overall), explore, taken, draft.lists)
+    if short and not overall.complete:
+        for number in np.flatnonzero(draft.lists.spans["size"] < queries.asked["top"]).tolist():
+            _fill(draft, number, islice(draft.leaders(draft.fills_by, number), 1, None))

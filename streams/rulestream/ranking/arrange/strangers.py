@@ -17,11 +17,11 @@ def add_strangers(draft: Draft, request: Request) -> None:
         return
     seen = b"" if options.include_seen else context.clicks + context.ratings
     unlisted = -math.inf if draft.settings.catalogue_only or event.where else math.inf
-    excluded = set(event.exclude or ())
+    excluded = set() if options.excluded is None else set(options.excluded.tolist())
     for name, key in draft.model.items.unknown(event.candidates or []):
         listing = draft.model.catalogue.listings.get(key)
         offered = context.now < (listing.until if listing and not event.where else unlisted)
-        if offered and name not in excluded and key.to_bytes(8, "little") not in seen:
+        if offered and key not in excluded and key.to_bytes(8, "little") not in seen:
             draft.names[key] = msgspec.json.encode(name)
             draft.lists.picks[start + size] = key, CANDIDATE, -1, 0, BY_STEP, 0.0
             size += 1

@@ -11,6 +11,7 @@ from rulestream.arrays.typed import ArrayOf
 from rulestream.formats import Record
 from rulestream.mining.evidence import EVIDENCE, Evidence
 from rulestream.model.classifier import Kind
+from rulestream.model.conditions import Where, meeting
 from rulestream.model.model import Model
 from rulestream.ranking.queries import Queries
 from rulestream.ranking.sources.grouped import LATEST, GroupedItems
@@ -56,24 +57,30 @@ class ClassifierSource(Source):
             self._model.items.unname(self._grouped.names if self._grouped else [])
             self._grouped = GroupedItems(self._model)
         self._grouped.catch_up()
-        known: dict[tuple[Kind, int, int], bytes] = {}
+        known: dict[tuple[Kind, int, int, bytes], bytes] = {}
         parts = []
-        columns = queries.asked[["visitor", "ratings", "ratings_end", "allowed", "allowed_end"]]
-        for visitor, ratings, ratings_end, start, end in columns.tolist():
+        columns = queries.asked[
+            ["visitor", "ratings", "ratings_end", "allowed", "allowed_end", "where", "where_end"]
+        ]
+        for visitor, ratings, ratings_end, start, end, where, where_end in columns.tolist():
             if ratings == ratings_end and visitor not in self._model.profiles:
                 parts.append(b"")  # it knows nothing of them, and a stranger is owed what is trending
                 continue
-            if (wish := (classifier.kind_of_visitor(visitor), start, end)) not in known:
-                known[wish] = self._offers(
-                    self._grouped, wish[0], None if start < 0 else queries.keys[start:end]
-                )
-            parts.append(known[wish])
+            conditions = queries.conditions[where:where_end]
+            asked = classifier.kind_of_visitor(visitor), start, end, conditions.tobytes()
+            if asked not in known:
+                allowed = None if start < 0 else queries.keys[start:end]
+                known[asked] = self._offers(self._grouped, asked[0], allowed, conditions)
+            parts.append(known[asked])
         found = Evidence.read(bytearray().join(parts))
         found["query"] = np.repeat(np.arange(len(parts)), [len(part) // EVIDENCE.itemsize for part in parts])
         return found
 
-    def _offers(self, grouped: GroupedItems, visitor: Kind, allowed: Array | None) -> bytes:
-        items, rules = grouped.liked(visitor, LOOKED_AT if allowed is None else LATEST)
+    def _offers(self, grouped: GroupedItems, visitor: Kind, allowed: Array | None, where: Where) -> bytes:
+        items, rules = grouped.liked(visitor, LOOKED_AT if allowed is None and not len(where) else LATEST)
+        if len(where):
+            among = meeting(self._model.catalogue.rows, items, where)
+            items, rules = items[among], rules[among]
         if allowed is not None:
             among = np.searchsorted(allowed, items) < np.searchsorted(allowed, items, "right")
             items, rules = items[among], rules[among]

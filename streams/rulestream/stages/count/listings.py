@@ -20,6 +20,7 @@ class _Entry(msgspec.Struct, array_like=True):
     attributes: facts.Facts = {}
     state: facts.Facts = {}  # "available" and "expires"
     fingerprints: bytes = b""  # of recent events that had an id
+    announced: float = 0.0  # the time of its earliest event; release 0.1 did not keep that
 
     def take(self, routed: Routed) -> None:
         event = routed.event
@@ -27,6 +28,7 @@ class _Entry(msgspec.Struct, array_like=True):
             if fingerprint in self.fingerprints:
                 return
             self.fingerprints = self.fingerprints[-8 * (KEPT_IDS - 1) :] + fingerprint
+        self.announced = min(self.announced, max(routed.now, 1.0))
         facts.merge(self.attributes, event.attributes or {}, routed)
         if event.available is not None:
             facts.merge(self.state, {"available": event.available}, routed)
@@ -36,7 +38,7 @@ class _Entry(msgspec.Struct, array_like=True):
     def listing(self) -> Listing:
         state = facts.current(self.state)
         until = state.get("expires", math.inf) if state.get("available", True) else -math.inf
-        return Listing(facts.current(self.attributes), until)
+        return Listing(facts.current(self.attributes), until, self.announced)
 
 
 _decode = msgspec.msgpack.Decoder(_Entry).decode
@@ -50,7 +52,7 @@ class Listings:
     def update(self, routed: Routed, out: Output) -> None:
         key = key_of(routed.event.item or "")
         row = self._entries.get(key) or self._withdrawn.pop(key)
-        entry = _decode(row) if row else _Entry()
+        entry = _decode(row) if row else _Entry(announced=math.inf)
         entry.take(routed)
         out.model.append((stored_key(LISTING, key), LISTING_FORMAT.pack(entry.listing())))
         if evicted := self._entries.put(key, msgspec.msgpack.encode(entry)):

@@ -161,7 +161,7 @@ class Visit:
             self._save(out)
             self._rebuild()
             self._resume()
-        if self._observer.full or self._replies.batch.heavy:
+        if self._observer.full or self._replies.heavy:
             self._observer.flush(out)
             self._replies.flush(out)
 

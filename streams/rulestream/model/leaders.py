@@ -1,0 +1,151 @@
+"""The best items in one order of the whole catalogue, such as by trend, among those that pass a filter."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rulestream.arrays.compiled import Row, direct, inline
+from rulestream.arrays.rows import Rows, find, prefetch_row
+from rulestream.arrays.typed import Doubles, Keys
+from rulestream.mining.rules.support import TREND_SPANS, support_of
+from rulestream.model.catalogue import on_offer
+from rulestream.model.conditions import Where, meets
+
+# The orders: in fashion; rising above its own usual demand; newest in the catalogue; new and hardly tried.
+TREND, RISING, NEWEST, UNTRIED = range(4)
+
+TRIED_FROM = 5  # an item is untried until it has this much support
+LATELY, USUALLY = TREND_SPANS.index(1.0), TREND_SPANS.index(16.0)
+LEAST_RISING = 0.25  # one click, two half-lives ago
+AHEAD = 8  # keys whose rows are on their way into the cache
+NO_KEYS = np.zeros(0, "u8")
+
+
+class Stock(NamedTuple):
+    """What an order is worked out from."""
+
+    items: Rows
+    listed: Rows
+    catalogue_only: bool
+    half_life: float
+    latest: float  # the time of the latest click or like
+    now: float
+
+
+@inline
+def _faded(item: Row, span: int, now: float, half_life: float) -> float:
+    """Return the weight of an item's clicks in each half-life, over one span of time."""
+    if not item.trend[span]:
+        return 0.0
+    age = max(0.0, now - item.latest) / half_life
+    return item.trend[span] * 2.0 ** (-age / TREND_SPANS[span]) / TREND_SPANS[span]
+
+
+@inline
+def trend_of(item: Row, now: float, half_life: float) -> float:
+    """Recent weight first; older weight and plain support settle ties, and dislikes count against."""
+    trend = 1e-6 * (1 + support_of(item))
+    for span in range(len(TREND_SPANS)):
+        trend += _faded(item, span, now, half_life)
+    return float(trend * (support_of(item) + 1) / (support_of(item) + 1 + item.dislikes))
+
+
+@inline
+def _rise_of(item: Row, now: float, half_life: float) -> float:
+    """Recent demand above the usual, in standard deviations. Steady demand counts for a tenth."""
+    lately = _faded(item, LATELY, now, half_life)
+    usually = min(_faded(item, USUALLY, now, half_life), lately)
+    return (lately - 0.9 * usually) / np.sqrt(usually + 1) if lately >= LEAST_RISING else 0.0
+
+
+@inline
+def announced_at(listed: Rows, key: int, item: Row) -> float:
+    """Return 0 for an item that was never announced. Release 0.1 kept only when it was first met."""
+    listing = find(listed, key)
+    return (listed.headers[listing].announced or float(item.born)) if listing >= 0 else 0.0
+
+
+@inline
+def _merit(stock: Stock, order: int, item: Row) -> float:
+    # Ties are broken by key, as slots differ from one copy of the model to the next.
+    tie = item.key / 2.0**64
+    if order == TREND:
+        return trend_of(item, stock.now, stock.half_life) * (1 - 1e-9 * tie)
+    if order == RISING:
+        return _rise_of(item, stock.latest, stock.half_life)
+    if order == NEWEST:  # those that were never announced come last
+        return (announced_at(stock.listed, item.key, item) or item.born / 2.0**32) * (1 - 1e-13 * tie)
+    return item.born + 1 - 1e-3 * tie if support_of(item) < TRIED_FROM and not item.dislikes else 0.0
+
+
+@direct
+def _rate(stock: Stock, order: int, where: Where, keys: Keys, merits: Doubles) -> None:
+    for n in range(len(keys)):
+        for depth in range(2):
+            ahead = keys[min(n + (2 - depth) * AHEAD, len(keys) - 1)]
+            prefetch_row(stock.items, ahead, depth)
+            prefetch_row(stock.listed, ahead, depth)
+        key = keys[n]
+        slot = find(stock.items, key)
+        offered = slot >= 0 and on_offer(stock.listed, stock.catalogue_only, key, stock.latest)
+        if offered and (not len(where) or meets(stock.listed, find(stock.listed, key), where)):
+            merits[n] = _merit(stock, order, stock.items.headers[slot])
+
+
+@direct
+def _keys_to_rate(stock: Stock, where: Where, keys: Keys) -> int:
+    """List all items, or if the filter needs attributes those that pass it, which is far quicker."""
+    from_catalogue = not meets(stock.listed, -1, where)
+    count = 0
+    for slot in range((stock.listed.tally if from_catalogue else stock.items.tally)[0].slots):
+        keys[count] = stock.listed.headers[slot].key if from_catalogue else stock.items.headers[slot].key
+        count += keys[count] != 0 and (not from_catalogue or meets(stock.listed, slot, where))
+    return count
+
+
+class Leaders:
+    """Only an item that has changed can join the leaders, so the rest wait until few are left."""
+
+    def __init__(self, order: int, where: Where, most: int, refill_below: int) -> None:
+        self._order, self._where = order, where
+        self._most, self._refill_below = most, refill_below
+        self.keys = NO_KEYS  # best first
+        self.merits = np.zeros(0)
+        self.complete = False  # no other item has any merit
+        self.changed: list[Keys] = []
+        self.waiting = 0  # about how many keys those are
+        self._now = -1.0
+
+    def is_current(self, now: float) -> bool:
+        return not self.changed and now == self._now
+
+    def update(self, stock: Stock) -> None:
+        self.choose_from(np.concatenate([self.keys, *self.changed]), stock)
+        if len(self.keys) < self._refill_below and not self.complete:
+            self.complete = True
+            keys = np.empty(max(len(stock.items.headers), len(stock.listed.headers)) + 1, "u8")
+            keys = keys[: _keys_to_rate(stock, self._where, keys)]
+            self.choose_from(self._near_the_top(keys, self._merits(keys, stock))[0], stock)
+        self.changed, self.waiting, self._now = [], 0, stock.now
+
+    def choose_from(self, keys: Keys, stock: Stock) -> None:
+        keys = np.sort(keys)
+        distinct = np.ones(len(keys), bool)
+        distinct[1:] = keys[1:] != keys[:-1]
+        keys = keys[distinct]
+        merits = self._merits(keys, stock)
+        if len(keys) > 8 * self._most:  # spare the sort
+            keys, merits = self._near_the_top(keys, merits)
+        order = np.argsort(-merits, kind="stable")[: min(self._most, np.count_nonzero(merits))]
+        self.keys, self.merits = keys[order], merits[order]
+        self.complete &= len(order) < self._most
+
+    def _merits(self, keys: Keys, stock: Stock) -> Doubles:
+        merits = np.zeros(len(keys))
+        _rate(stock, self._order, self._where, keys, merits)
+        return merits
+
+    def _near_the_top(self, keys: Keys, merits: Doubles) -> tuple[Keys, Doubles]:
+        least = np.partition(merits, -self._most)[-self._most] if len(keys) > self._most else 0
+        near = merits >= max(least, 1e-300)
+        return keys[near], merits[near]

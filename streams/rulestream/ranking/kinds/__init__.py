@@ -1,0 +1,14 @@
+"""The kinds of shelf. To add one, subclass `kind.Kind`, list it here, and name it in `events.controls`."""
+
+from rulestream.ranking.kinds.kind import Kind
+from rulestream.ranking.kinds.orders import New, Next, Trending
+from rulestream.ranking.kinds.recent import Recent
+from rulestream.ranking.kinds.related import Related
+
+KINDS: tuple[type[Kind], ...] = (
+    Next,
+    Trending,
+    New,
+    Recent,
+    Related,
+)
