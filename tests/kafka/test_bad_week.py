@@ -12,7 +12,7 @@ from aiokafka import TopicPartition
 from aiokafka.admin import NewPartitions, RecordsToDelete
 from confluent_kafka import Producer
 
-from rulestream.model.records import CLASSIFIER, HABITS, WEIGHTS
+from rulestream.model.records import CLASSIFIER, FAMILIES, HABITS, WEIGHTS
 from rulestream.runtime.kafka.changelog import read_compacted, read_table
 from rulestream.runtime.kafka.reader import read_to_end
 from rulestream.runtime.kafka.settings import KafkaSettings
@@ -158,7 +158,7 @@ def ask(kafka, tail, **fields):
 def model_keys(kafka):
     """Leave out what is fitted: no table holds it."""
     tables = [asyncio.run(read_compacted(kafka, tp)) for tp in partitions(kafka, "model")]
-    return {key for table in tables for key in table} - {WEIGHTS, CLASSIFIER, HABITS}
+    return {key for table in tables for key in table} - {WEIGHTS, CLASSIFIER, FAMILIES, HABITS}
 
 
 def test_a_deleted_model_is_published_again_from_the_tables(kafka, worker, tail):

@@ -77,6 +77,11 @@ class Families:
                 offers.setdefault(item, Offer(item, rule))
         return list(offers.values())
 
+    def derived_from(self, items: Items) -> set[Items]:
+        """Return the itemsets of this one's family that hold all of its items, itself among them."""
+        family = self._family_of[items]
+        return {other for other in self._supersets(items) if self._family_of.get(other) is family}
+
     def _rules_of(self, items: Items, min_confidence: float) -> Iterator[Rule]:
         count = self._counts[items]
         for size in range(1, len(items)):
@@ -125,8 +130,7 @@ class Families:
         derived, relative = set(), dict[Items, float]()
         verified = self._within(seen)
         for items in verified:
-            family = self._family_of[items]
-            derived |= {other for other in self._supersets(items) if self._family_of.get(other) is family}
+            derived |= self.derived_from(items)
         if derived := derived.difference(verified):
             return sorted(self._all_rules(derived), key=_rank)
         for items in verified:

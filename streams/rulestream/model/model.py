@@ -11,6 +11,7 @@ from rulestream.model.catalogue import Catalogue
 from rulestream.model.classifier import LikeClassifier
 from rulestream.model.content import Content
 from rulestream.model.experiments import Experiments
+from rulestream.model.families import MinedFamilies
 from rulestream.model.items import Items
 from rulestream.model.ratings import Ratings
 from rulestream.model.recent import RecentSessions
@@ -31,6 +32,7 @@ class Model:
         self.profiles: dict[int, dict[str, Any]] = {}
         self.private: set[int] = set()  # visitors whose profile shapes only their own lists
         self.recent = RecentSessions()
+        self.families = MinedFamilies()
         self.classifier = LikeClassifier(self.catalogue, self.profiles, self.blocks)
         self.experiments = Experiments()
         self.weights: bytes | None = None
@@ -41,6 +43,7 @@ class Model:
             kinds.RATING: self.ratings.apply,
             kinds.PROFILE: self._apply_profiles,
             kinds.BASKET: self.recent.apply,
+            kinds.FAMILIES: self.families.apply,
             kinds.CLASSIFIER: self.classifier.apply,
             kinds.HABITS: self.content.apply,
             kinds.WEIGHTS: self._apply_weights,

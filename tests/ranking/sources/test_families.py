@@ -125,3 +125,46 @@ def test_sessions_stop_counting_when_they_are_forgotten_or_leave_the_window():
     assert reasons(site.ask(items=["tent", "stove"]))["fuel"]["support"] == 3
     site.visits(["map", "compass"], 90)
     assert reasons(site.ask(items=["tent", "stove"])) == {}
+
+
+def mined(sessions):
+    model = Model(Settings())
+    publish(model, enumerate(sessions))
+    source = FamilySource(Settings(), model)
+    model.apply(source.job()())
+    return model, source
+
+
+def test_only_a_close_is_offered_what_the_mined_families_derive_from_its_rules():
+    _, source = mined(["ABCD"] * 6 + ["AB", "AC", "BC"] * 2)
+    strengths = []
+    for occasion in (ON_CLICK, ON_CLOSE):
+        batch, clicks = Batch(), b"".join(PACK_CLICK.pack(key_of(item), 1, 0, True) for item in "ABC")
+        batch.add(Context(1, 0, b"", clicks, b""), occasion, RequestOptions(10, False))
+        strengths.append(source.propose(batch.queries(), budget_ms=0.0)["strength"].tolist())
+    assert strengths == [[], [pytest.approx(6 / (6 + 3))]]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_mined_offers_have_true_figures_and_are_those_of_the_batch_form(seed):
+    rng = random.Random(seed)
+    sessions = [set(rng.sample(rng.choice(["ABCDE", "EFGH"]), rng.randint(2, 4))) for _ in range(30)]
+    _, source = mined(sessions)
+    batch_form, offered = Families(sessions, 2, 0.1), 0
+    for session in ("AB", "ABC", "CDE", "FG", "EFG", "BCGH"):
+        found = evidence(source, session, budget_ms=0.0)  # with no budget, nothing is counted on demand
+        assert set(found) <= {offer.item for offer in batch_form.recommend(session)}
+        for item, (body, support, confidence) in found.items():
+            holding = [basket for basket in sessions if body <= basket]
+            assert body <= set(session) and support == sum(item in basket for basket in holding)
+            assert confidence == pytest.approx(support / len(holding))
+        offered += len(found)
+    assert offered
+
+
+def test_families_are_mined_as_sessions_close_and_a_crawlers_sessions_only_raise_the_support():
+    site = Site(sources=("families",))
+    site.visits([str(n) for n in range(30)], 3)
+    site.visits(["tent", "stove"], 12)
+    [[leader, *_]] = site.runtime.engine.model.families.families
+    assert {*leader.body, *leader.head} == {key_of("tent"), key_of("stove")} and leader.confidence == 1

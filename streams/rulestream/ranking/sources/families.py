@@ -1,9 +1,11 @@
 """Two-step Apriori over the recently closed sessions.
 
-Each pair of items in a visitor's session leads a family: the rules that hold that pair and more.
-A family is counted from the window when a session touches it, so it is never out of date.
+A session that closes is offered the items of the families that were last mined. Between minings, and during
+a session, each pair of its items leads a family of its own: the rules that hold that pair and more. That is
+counted from the window when a session touches it, so it is never out of date.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,18 +14,22 @@ from rulestream.arrays.compiled import Array, Row, direct, inline
 from rulestream.arrays.rows import find
 from rulestream.arrays.select import offer
 from rulestream.arrays.typed import ArrayOf
+from rulestream.formats import Record
 from rulestream.mining.evidence import MAX_BODY, Evidence
 from rulestream.mining.window import Tally, Window, count_together
+from rulestream.model.families import OfferTable
 from rulestream.model.model import Model
 from rulestream.ranking.queries import ON_CLOSE, ON_RATING, Queries
+from rulestream.ranking.sources.mined_families import COUNTED, SMOOTHING, mining_job, offer_mined
 from rulestream.ranking.sources.source import Source, strength
 from rulestream.settings import Settings
 
 MIN_COUNT = 2
-SMOOTHING = 3  # added to a leader's support, so that a family seen twice is not certain
 HEADS, MOST_OFFERED = 16, 48  # for one family, and for one query
+MOST_MINED = 16  # further offers on a close
 LIVE_ITEMS, CLOSED_ITEMS = 4, 32  # the latest of a session, which form the pairs
 BASKETS_PER_MS = 20_000
+YOUNG = 1000  # changes of the window. It is mined again each time they grow by a quarter, and later by all.
 
 # The best supported items of the family that `rarer` and `other` lead. All are slots of the window.
 FAMILY = np.dtype(
@@ -55,12 +61,23 @@ def _empty_scratch(slots: int) -> Scratch:
 
 class FamilySource(Source):
     name = "families"
+    reasons = ("families", "apriori")
     features = (strength("families"),)
 
     def __init__(self, settings: Settings, model: Model) -> None:
         super().__init__(settings, model)
         self._recent = model.recent
+        self._mined = model.families
         self._scratch = _empty_scratch(0)
+        self._mined_at = 0
+        self._turnover = 2 * settings.recent_sessions  # in a full window, a session comes and another goes
+
+    def job(self) -> Callable[[], list[Record]] | None:
+        then, changes = self._mined_at, self._recent.changes
+        if changes - then <= min(then / 4 if then < YOUNG else then, self._turnover):
+            return None
+        self._mined_at = changes
+        return mining_job(self._recent.window, self._mined.next_support)
 
     def idle(self, queries: Queries) -> bool:
         return not (len(queries.clicks) and self._recent.changes)
@@ -69,9 +86,11 @@ class FamilySource(Source):
         window = self._recent.window
         if len(self._scratch.written) < len(window.items.headers):
             self._scratch = _empty_scratch(len(window.items.headers))
-        found = Evidence.zeros(len(queries.asked) * MOST_OFFERED)
+        found = Evidence.zeros(len(queries.asked) * (MOST_OFFERED + MOST_MINED))
         budget = int(budget_ms * BASKETS_PER_MS)
-        size, misses = _gather(window, self._recent.changes, queries, budget, self._scratch, found)
+        size, misses = _gather(
+            window, self._recent.changes, self._mined.table, queries, budget, self._scratch, found
+        )
         self.misses += misses
         return found[:size]
 
@@ -160,7 +179,13 @@ def _for_session(
 
 @direct
 def _gather(
-    window: Window, changes: int, queries: Queries, budget: int, scratch: Scratch, found: ArrayOf[Evidence]
+    window: Window,
+    changes: int,
+    mined: OfferTable,
+    queries: Queries,
+    budget: int,
+    scratch: Scratch,
+    found: ArrayOf[Evidence],
 ) -> tuple[int, int]:
     written = misses = 0
     for number in range(len(queries.asked)):
@@ -173,7 +198,12 @@ def _gather(
             own = found[written : written + MOST_OFFERED]
             size, missed = _for_session(window, changes, known, known if closed else 1, budget, scratch, own)
             for n in range(size):
+                own[n].reason = COUNTED
+                own[n].claim = 0
+            own = found[written : written + MOST_OFFERED + MOST_MINED]
+            if closed:
+                size = offer_mined(mined, clicks[-2 * CLOSED_ITEMS :], own, size)
+            for n in range(size):
                 own[n].query = number
-                own[n].reason = 0
             written, misses = written + size, misses + missed
     return written, misses
