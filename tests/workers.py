@@ -92,7 +92,12 @@ class Worker:
         self.folder, self.port, self.metrics_port = Path(folder), free_port(), free_port()
         self.log = self.folder.with_name(self.folder.name + ".log")
         own = [f"--data-dir={folder}", f"--port={self.port}", f"--metrics-port={self.metrics_port}"]
-        self._command = [*program, "worker", *cluster_flags(kafka), *own, *map(str, flags)]
+        self._own = ["worker", *cluster_flags(kafka), *own]
+        self.configure(*flags, program=program)
+
+    def configure(self, *flags, program=RULESTREAM):
+        """Choose what the next start runs."""
+        self._command = [*program, *self._own, *map(str, flags)]
 
     def __enter__(self):
         return self.start()

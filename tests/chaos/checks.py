@@ -1,16 +1,20 @@
 """What must hold once the workers have caught up."""
 
 import asyncio
+import math
+import re
 import subprocess
 from datetime import datetime
 
 import msgspec
 from aiokafka import TopicPartition
 
-from rulestream.model.records import ITEM
-from rulestream.runtime.kafka.changelog import read_compacted, read_table
+from rulestream.formats import key_of, stored_key
+from rulestream.model.records import ITEM, LISTING, LISTING_FORMAT, Listing
+from rulestream.runtime.kafka.changelog import OURS, read_compacted, read_table
 from rulestream.runtime.kafka.reader import Offsets, read_to_end
 from rulestream.runtime.kafka.shard import NEXT_OFFSET, PROGRESS
+from rulestream.runtime.kafka.topics import STAGES, admin_client, partition_counts
 from rulestream.settings import Settings
 from rulestream.stages.count.lines import count_lines
 from rulestream.stages.engine import Engine
@@ -19,7 +23,6 @@ from tests.workers import RULESTREAM, Tail, cluster_flags, until
 
 
 class Heard(msgspec.Struct):
-    user: str
     time: datetime
 
 
@@ -27,35 +30,64 @@ def partitions(kafka, name):
     return [TopicPartition(kafka.topic(name), partition) for partition in range(kafka.partitions)]
 
 
-def wait_for_answers(kafka, expected):
-    """Raise unless every event is answered. Return how many answers there were."""
-    missing, total, decode = set(expected), 0, msgspec.json.Decoder(Heard).decode
+def tables(kafka, name):
+    async def read():
+        return await asyncio.gather(*(read_compacted(kafka, tp) for tp in partitions(kafka, name)))
+
+    return asyncio.run(read())
+
+
+async def _ends(kafka, tps):
+    async with Offsets(kafka) as offsets:
+        return await offsets.ends(tps)
+
+
+def wait_until_routed(kafka):
+    """Wait until the group has committed the whole input topic, and return its partitions."""
+
+    async def wait():
+        async with admin_client(kafka) as admin, asyncio.timeout(120):
+            count = (await partition_counts(admin, kafka, ("events",)))["events"]
+            ends = await _ends(kafka, [TopicPartition(kafka.topic("events"), p) for p in range(count)])
+            while True:
+                commits = await admin.list_consumer_group_offsets(kafka.topic_prefix, partitions=list(ends))
+                if {tp: commit.offset for tp, commit in commits.items()} == ends:
+                    return list(ends)
+                await asyncio.sleep(0.2)
+
+    return asyncio.run(wait())
+
+
+def wait_for_answers(kafka, sent_at):
+    """Raise unless every event is answered. Return the number of answers, and the longest wait for one."""
+    missing = dict(sent_at)
+    total = longest = 0
+    decode = msgspec.json.Decoder(Heard).decode
 
     def all_answered():
-        nonlocal total
-        heard = [decode(message.value()) for message in tail.poll()]
-        missing.difference_update((answer.user, answer.time.timestamp()) for answer in heard)
-        total += len(heard)
-        return not missing and not heard
+        nonlocal total, longest
+        messages = tail.poll()
+        for message in messages:
+            if sent := missing.pop(decode(message.value()).time.timestamp(), None):
+                longest = max(longest, message.timestamp()[1] / 1000 - sent)
+        total += len(messages)
+        return not missing and not messages
 
     with Tail(kafka) as tail:
         until(all_answered, every=0)
-    return total
-
-
-async def _all_checkpointed(kafka, stage):
-    async with Offsets(kafka) as offsets:
-        ends = await offsets.ends(partitions(kafka, stage))
-    tables = await asyncio.gather(
-        *(read_compacted(kafka, tp) for tp in partitions(kafka, f"{stage}-changelog"))
-    )
-    saved = [PROGRESS.unpack(t[NEXT_OFFSET]) if NEXT_OFFSET in t else 0 for t in tables]
-    return saved == [ends[tp] for tp in partitions(kafka, stage)]
+    return total, longest
 
 
 def wait_for_checkpoints(kafka):
-    for stage in ("visit", "count"):
-        until(lambda stage=stage: asyncio.run(_all_checkpointed(kafka, stage)), every=0.5)
+    def all_checkpointed(stage):
+        ends = asyncio.run(_ends(kafka, partitions(kafka, stage)))
+        saved = [table.get(NEXT_OFFSET) for table in tables(kafka, f"{stage}-changelog")]
+        return [row and PROGRESS.unpack(row) for row in saved] == [
+            ends[tp] for tp in partitions(kafka, stage)
+        ]
+
+    for stage in STAGES:
+        until(lambda stage=stage: all_checkpointed(stage), every=1)
 
 
 def printed_counts(*arguments):
@@ -79,12 +111,60 @@ def counts_of_count_log(kafka):
     return list(count_lines(asyncio.run(_replay_count_log(kafka))))
 
 
-def _articles(rows):
-    return {line for line in count_lines(row for row in rows if row[0][:1] == ITEM) if b'"item"' in line}
+def is_from_tables(key):
+    """What is fitted or passing has a key of one byte, and no table holds it."""
+    return len(key) > 1 and not key.startswith(OURS)
 
 
-def model_is_current(kafka):
-    """Whether each article's last record in the model topic, which compaction keeps, has its true support."""
-    tables = [asyncio.run(read_compacted(kafka, tp)) for tp in partitions(kafka, "model")]
-    published = _articles(row for table in tables for row in table.items())
-    return published == _articles(read_table(kafka, "count"))
+def published_model(kafka):
+    """Return each key's last record, which is what compaction keeps."""
+    return {
+        key: value for table in tables(kafka, "model") for key, value in table.items() if is_from_tables(key)
+    }
+
+
+def _implied_model(kafka):
+    engine, out = Engine(Settings(), kafka.partitions), Output()
+    stored = {name: tables(kafka, f"{name}-changelog") for name in STAGES}
+    for partition in range(kafka.partitions):
+        for name, stage in engine.adopt(partition).items():
+            stage.restore(row for row in stored[name][partition].items() if not row[0].startswith(OURS))
+            stage.republish(list(stage.model_keys()), out)
+    return {key: value for key, value in out.model if value is not None and is_from_tables(key)}
+
+
+def _comparable(model):
+    """An item's row is compared by its own counts, as the order of its rules follows the clock."""
+    own_counts = {line for line in count_lines(model.items()) if b'"item"' in line}
+    return own_counts | {row for row in model.items() if row[0][:1] != ITEM}
+
+
+def model_differences(kafka):
+    """Return the records in which the model topic differs from what the tables imply."""
+    return _comparable(published_model(kafka)) ^ _comparable(_implied_model(kafka))
+
+
+def wrongly_listed(kafka, available):
+    model = published_model(kafka)
+
+    def on_offer(item):
+        return LISTING_FORMAT.unpack(model[stored_key(LISTING, key_of(item))], Listing).until > -math.inf
+
+    return [item for item in available if on_offer(item) != available[item]]
+
+
+def still_stored(kafka, forgotten):
+    """Return the forgotten users whose id, or whose device's, is still in Visit's table."""
+    names = (re.findall(rb"shopper-\d+-\d+", value) for _, value in read_table(kafka, "visit"))
+    return {name.decode() for some in names for name in some} & forgotten
+
+
+def compacted_share(kafka):
+    """Return how much of Count's changelog compaction has removed."""
+
+    async def measure():
+        tps = partitions(kafka, "count-changelog")
+        written = sum((await _ends(kafka, tps)).values())
+        return 1 - sum([1 async for _ in read_to_end(kafka, tps)]) / written
+
+    return asyncio.run(measure())

@@ -1,46 +1,72 @@
-"""A steady stream of shop events, written to Kafka and to a file alike."""
+"""A steady stream of events, written to Kafka and to a file alike."""
 
 import threading
 import time
-from itertools import chain
+from contextlib import contextmanager
 
 import msgspec
 from confluent_kafka import Producer
 
-from rulestream_service.demo.shop import Shop
-
-START = 1_700_000_000
+from tests.chaos.story import story
 
 
 class Load(threading.Thread):
-    """Clicks, ratings and closes, keyed by visitor. Every other one has no id, so only the marks guard it."""
-
-    def __init__(self, kafka, path, rate, seed):
+    def __init__(self, kafka, path, rate, seed, by_device=False):
+        """Events are keyed by user, so a login may overtake its anonymous clicks, unless `by_device`."""
         super().__init__(daemon=True)
-        self._kafka, self._path, self._rate, self._shop = kafka, path, rate, Shop(seed)
-        self._stopping, self._failures = threading.Event(), []
-        self._producer = Producer(
-            {"bootstrap.servers": kafka.broker, "enable.idempotence": True, "linger.ms": 200, "log_level": 0}
-        )
-        self.expected = set()  # (user, time) of each event that is owed an answer
+        self._kafka, self._path, self._rate, self._seed = kafka, path, rate, seed
+        self._key_fields = ("session", "user", "item") if by_device else ("user", "session", "item")
+        self._stopping = threading.Event()
+        self._sending = threading.Lock()
+        self._failures = []
+        self._producer = self._connect()
+        self.sent_at = {}  # for each event that is owed an answer, by its own time
+        self.available = {}  # by item, as last announced
+        self.forgotten = set()
+
+    def _connect(self):
+        config = {"bootstrap.servers": self._kafka.broker, "enable.idempotence": True, "log_level": 0}
+        return Producer(config | {"linger.ms": 200})
 
     def run(self):
-        began = time.monotonic()
+        due = time.monotonic()
         with self._path.open("wb") as file:
-            for number, event in enumerate(chain(self._shop.catalogue(), self._shop.events())):
-                if self._stopping.wait(max(0, began + number / self._rate - time.monotonic())):
+            for event in story(self._seed):
+                due = max(due, time.monotonic() - 1) + 1 / self._rate
+                if self._stopping.wait(max(0, due - time.monotonic())):
                     return
-                event |= {"time": START + number} | ({"id": f"e{number}"} if number % 2 else {})
-                file.write((value := msgspec.json.encode(event)) + b"\n")
-                key = event.get("user") or event["item"]
-                self._producer.produce(self._kafka.topic("events"), value, key, on_delivery=self._delivered)
-                self._producer.poll(0)
-                if "user" in event:
-                    self.expected.add((event["user"], event["time"]))
+                value = msgspec.json.encode(event)
+                key = next(event[field] for field in self._key_fields if field in event)
+                with self._sending:
+                    self._producer.produce(
+                        self._kafka.topic("events"), value, key, on_delivery=self._delivered
+                    )
+                    self._producer.poll(0)
+                file.write(value + b"\n")
+                self._note(event)
+
+    def _note(self, event):
+        if event["type"] == "item":
+            self.available[event["item"]] = event.get("available", True)
+        else:
+            self.sent_at[event["time"]] = time.time()
+        if event["type"] == "forget":
+            self.forgotten.add(event["user"])
 
     def _delivered(self, error, _):
         if error:
             self._failures.append(error)
+
+    def _flush(self):
+        assert not self._producer.flush(120) and not self._failures, self._failures
+
+    @contextmanager
+    def paused(self):
+        """It goes on with a new producer, which knows nothing of what the topic was."""
+        with self._sending:
+            self._flush()
+            yield
+            self._producer = self._connect()
 
     def __enter__(self):
         self.start()
@@ -49,4 +75,4 @@ class Load(threading.Thread):
     def __exit__(self, *_):
         self._stopping.set()
         self.join()
-        assert not self._producer.flush(120) and not self._failures, self._failures
+        self._flush()

@@ -8,15 +8,14 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
-from aiokafka import TopicPartition
 from aiokafka.admin import NewPartitions, RecordsToDelete
 from confluent_kafka import Producer
 
-from rulestream.model.records import CLASSIFIER, FAMILIES, HABITS, WEIGHTS
-from rulestream.runtime.kafka.changelog import read_compacted, read_table
+from rulestream.runtime.kafka.changelog import read_table
 from rulestream.runtime.kafka.reader import read_to_end
 from rulestream.runtime.kafka.settings import KafkaSettings
 from rulestream.stages.count.lines import count_lines
+from tests.chaos.checks import partitions, published_model
 from tests.site import items, parse_counts
 from tests.workers import (
     Tail,
@@ -51,10 +50,6 @@ def worker(kafka, tmp_path_factory):
 def tail(kafka, worker):
     with Tail(kafka, from_start=False) as tail:
         yield tail
-
-
-def partitions(kafka, name):
-    return [TopicPartition(kafka.topic(name), partition) for partition in range(kafka.partitions)]
 
 
 def sessions_of(kafka, item):
@@ -155,12 +150,6 @@ def ask(kafka, tail, **fields):
     return tail.answer(identity, seconds=40)
 
 
-def model_keys(kafka):
-    """Leave out what is fitted: no table holds it."""
-    tables = [asyncio.run(read_compacted(kafka, tp)) for tp in partitions(kafka, "model")]
-    return {key for table in tables for key in table} - {WEIGHTS, CLASSIFIER, FAMILIES, HABITS}
-
-
 def test_a_deleted_model_is_published_again_from_the_tables(kafka, worker, tail):
     events = [
         {"type": "item", "item": "sold out", "available": False},
@@ -172,19 +161,21 @@ def test_a_deleted_model_is_published_again_from_the_tables(kafka, worker, tail)
     ]
     send_and_await(kafka, tail, events)
     until(lambda: sessions_of(kafka, "sold out") and sessions_of(kafka, "in stock"), every=0.5)
-    keys = model_keys(kafka)
+    keys = published_model(kafka).keys()
 
     with frozen(worker):
         delete_topic(kafka, "model")
         until(lambda: not topic_exists(kafka, "model"))
-    until(lambda: topic_exists(kafka, "model") and model_keys(kafka) == keys, seconds=40, every=0.5)
+    until(
+        lambda: topic_exists(kafka, "model") and published_model(kafka).keys() == keys, seconds=40, every=0.5
+    )
 
     assert worker.stop() == 0
     delete_topic(kafka, "model")
     until(lambda: not topic_exists(kafka, "model"))
     worker.start().wait_ready()
     assert items(ask(kafka, tail, candidates=["sold out", "in stock"])) == ["in stock"]
-    assert model_keys(kafka) == keys
+    assert published_model(kafka).keys() == keys
 
 
 @pytest.mark.parametrize("topic", ["visit", "count"])

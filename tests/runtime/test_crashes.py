@@ -117,6 +117,7 @@ def test_the_owner_can_write_again_what_a_former_owner_wrote_over():
     keys, out = [*cluster.model, ITEM + bytes(8), RATING + bytes(16)], Output()
     for stage in cluster.stages.values():
         stage.republish(keys, out)
+        stage.tick(cluster.now + 120, 1.0, out)  # the weights wait for one
     assert set(dict(out.model)) == set(keys)
     written = {key: value for key, value in out.model if value}
     assert written.keys() == cluster.model.keys()
