@@ -10,7 +10,7 @@ from rulestream.arrays.compiled import Row, f4, inline, u8
 from rulestream.arrays.rows import find
 from rulestream.arrays.select import log2
 from rulestream.arrays.typed import Floats
-from rulestream.mining.rules.support import TREND_SPANS, support_of
+from rulestream.mining.rules.support import BURST_SECONDS, TREND_SPANS, support_of
 from rulestream.ranking.gather import RECENT_CLICKS
 from rulestream.ranking.lists import WIDTH
 from rulestream.ranking.pool import Candidate, Pool, place_of
@@ -44,11 +44,16 @@ SUPPORT = OF_ITEM.add("support", Scale(1, 0.2))
 TREND = OF_ITEM.add("trend", start=0.1)  # this and the next two follow TREND_SPANS
 TREND_LONGER = OF_ITEM.add("trend_longer", start=0.1)
 TREND_LONGEST = OF_ITEM.add("trend_longest")
+BURST = OF_ITEM.add("burst")  # this and the next follow BURST_SECONDS
+BURST_LONGER = OF_ITEM.add("burst_longer")
+AGE = OF_ITEM.add("age", Scale(1 / 60, 0.1))
 STALENESS = OF_ITEM.add("staleness", Scale(64, 0.1))
 RECENCY = OF_ITEM.add("recency", start=1.0)
 IS_LATEST = OF_ITEM.add("is_latest")
 REPEAT_RATE = OF_ITEM.add("repeat_rate")
 EARLIER = OF_ITEM.add("earlier")
+EARLIER_CLICKS = OF_ITEM.add("earlier_clicks", COUNT)
+ACTION = OF_ITEM.add("action", COUNT)
 DISLIKE_RATE = OF_ITEM.add("dislike_rate", start=-1.0)
 
 OF_VISITOR = Features()  # the same for all of a query's candidates
@@ -56,6 +61,8 @@ LENGTH = OF_VISITOR.add("length")
 BODY_SUPPORT = OF_VISITOR.add("body_support")
 COHERENCE = OF_VISITOR.add("coherence")
 CAME_BACK = OF_VISITOR.add("came_back")
+LAST_ACTION = OF_VISITOR.add("last_action")
+HISTORY = OF_VISITOR.add("history")
 REPEATS = OF_VISITOR.add("repeats")
 
 
@@ -79,35 +86,41 @@ def describe_rules(x: Floats, n: int, found: Candidate, item: Row) -> None:
 
 
 @inline
-def describe_item(x: Floats, n: int, found: Candidate, item: Row, age: float) -> None:
-    """`age` is the time since the item's latest click, in half-lives of the trend."""
+def describe_item(x: Floats, n: int, found: Candidate, item: Row, now: float, half_life: float) -> None:
     support = f4(support_of(item))
     x[FIRED * WIDTH + n] = found.fired
     x[CLICKS * WIDTH + n] = found.clicks
     x[SUPPORT * WIDTH + n] = support
     for span in range(len(TREND_SPANS)):
         x[(TREND + span) * WIDTH + n] = item.trend[span]
-    x[STALENESS * WIDTH + n] = age
+    for span in range(len(BURST_SECONDS)):
+        x[(BURST + span) * WIDTH + n] = item.burst[span]
+    x[AGE * WIDTH + n] = max(0.0, now - item.born)
+    x[STALENESS * WIDTH + n] = max(0.0, now - item.latest) / half_life
     x[RECENCY * WIDTH + n] = found.recency
     x[IS_LATEST * WIDTH + n] = found.recency == 1
     x[REPEAT_RATE * WIDTH + n] = f4(found.clicks > 0) * f4(3) * f4(item.repeats) / (support + f4(3))
     x[EARLIER * WIDTH + n] = found.earlier
+    x[EARLIER_CLICKS * WIDTH + n] = found.earlier_clicks
+    x[ACTION * WIDTH + n] = max(found.action - f4(1), f4(0))
     x[DISLIKE_RATE * WIDTH + n] = f4(item.dislikes) / (support + f4(item.dislikes) + f4(2))
 
 
 @inline
-def fade_trends(x: Floats, size: int) -> None:
+def fade_trends(x: Floats, size: int, half_life: float) -> None:
     """After `describe_item`, bring the trends from each item's latest click to now, on a log scale."""
     for span in range(len(TREND_SPANS)):
-        _fade(x, span, size)
+        _fade(x, TREND + span, size, f4(1 / TREND_SPANS[span]))
+    for span in range(len(BURST_SECONDS)):
+        _fade(x, BURST + span, size, f4(half_life / BURST_SECONDS[span]))
 
 
 @inline
-def _fade(x: Floats, span: int, size: int) -> None:
+def _fade(x: Floats, row: int, size: int, speed: float) -> None:
     for n in range(size):
-        at = u8((TREND + span) * WIDTH + n)
+        at = u8(row * WIDTH + n)
         age = x[u8(STALENESS * WIDTH + n)]
-        x[at] = max(log2(x[at]) - age / f4(TREND_SPANS[span]), f4(-3)) * f4(0.25)
+        x[at] = max(log2(x[at]) - age * speed, f4(-3)) * f4(0.25)
 
 
 @inline
@@ -120,10 +133,11 @@ def set_all(x: Floats, row: int, size: int, value: float) -> None:
 def describe_visitor(x: Floats, size: int, view: View, queries: Queries, query: Query, pool: Pool) -> None:
     length = query.ratings_end - query.ratings
     latest = u8(0)
-    repeats = f4(0)
+    repeats = action = f4(0)
     if in_session(query):
         length = query.clicks_end - query.clicks
         latest = queries.clicks[query.clicks_end - 1].item
+        action = queries.clicks[query.clicks_end - 1].weight - f4(1)
         for n in range(max(query.clicks, query.clicks_end - RECENT_CLICKS), query.clicks_end):
             repeats += 1 - 1 / max(pool.found[place_of(pool, queries.clicks[n].item)].clicks, 1)
     elif length:
@@ -135,4 +149,6 @@ def describe_visitor(x: Floats, size: int, view: View, queries: Queries, query: 
     set_all(x, BODY_SUPPORT, size, body_support)
     set_all(x, COHERENCE, size, log2(1 + 200 * pool.found[place].together) * 0.28 if place else 0.0)
     set_all(x, CAME_BACK, size, 1.0 if pool.found[place].clicks > 1 else 0.0)
+    set_all(x, LAST_ACTION, size, min(action, 4) * 0.5)
+    set_all(x, HISTORY, size, log2(1 + query.clicks - query.history) * 0.3)
     set_all(x, REPEATS, size, log2(1 + repeats) * 0.5)

@@ -17,7 +17,7 @@ from rulestream.ranking.view import View
 RECENT_CLICKS, RECENT_BASKET, RECENT_LIKES = 10, 32, 20  # the bodies of the rules that fire
 BACKGROUND, BACKGROUND_RULES = 10, 32  # further bodies from earlier sessions, likes and dislikes
 HOP_SEEDS, HOP_RULES = 10, 48
-TRENDING = 60  # candidates for a visitor who is not in a session
+TRENDING, TRENDING_IN_SESSION = 60, 16  # candidates that nothing else need speak for
 DAY = 86_400
 SMOOTHING = 3  # added to a body's support, so that a rule seen once is not certain
 AGAINST = -1  # in place of a BY_, for a dislike: its rules bring no candidate and give no reason
@@ -91,6 +91,7 @@ def _from_session(view: View, pool: Pool, clicks: Array, start: int, end: int) -
         at = enter(pool, clicks[n].item)
         found = pool.found[at]
         found.clicks += 1
+        found.action = max(found.action, clicks[n].weight)
         if found.clicks == 1:
             found.recency = 1 / (1 + back)
             pool.prescore[at] += found.recency
@@ -99,14 +100,24 @@ def _from_session(view: View, pool: Pool, clicks: Array, start: int, end: int) -
 
 
 @tight
-def _from_history(view: View, pool: Pool, clicks: Array, start: int, end: int) -> None:
-    for n in range(end - 1, max(start, end - BACKGROUND) - 1, -1):
+def _from_history(view: View, pool: Pool, clicks: Array, start: int, end: int, alone: bool) -> None:
+    """Earlier sessions are the background, unless they are all that is known of the visitor."""
+    bodies = 0
+    for n in range(end - 1, start - 1, -1):
         at, weight = enter(pool, clicks[n].item), 1 / (1 + 0.3 * (end - 1 - n))
-        if pool.found[at].earlier == 0:
-            pool.found[at].earlier = weight
-            pool.prescore[at] += 0.1 * weight
-            argue(pool.found[at], f4(0.01), BY_REVISIT, 0, 0)
+        found = pool.found[at]
+        found.earlier_clicks += 1
+        found.action = max(found.action, clicks[n].weight)
+        if found.earlier_clicks > 1:
+            continue
+        found.earlier = weight
+        pool.prescore[at] += weight if alone else 0.1 * weight
+        argue(found, f4(0.1 if alone else 0.01), BY_REVISIT, 0, 0)
+        if bodies < BACKGROUND and alone:
+            _fire(view, pool, clicks[n].item, bodies, BY_CLICKED)
+        elif bodies < BACKGROUND:
             _spread(view, pool, clicks[n].item, weight, BY_CLICKED)
+        bodies += 1
 
 
 @tight
@@ -150,9 +161,9 @@ def gather(
     if view.options.sequence:
         if in_session(query):
             _from_session(view, pool, queries.clicks, query.clicks, query.clicks_end)
-        _from_history(
-            view, pool, queries.clicks, query.history, query.clicks if in_session(query) else query.clicks_end
-        )
+        end_of_history = query.clicks if in_session(query) else query.clicks_end
+        alone = not in_session(query) and query.ratings == query.ratings_end
+        _from_history(view, pool, queries.clicks, query.history, end_of_history, alone)
     if view.options.likes:
         _from_ratings(view, pool, queries.ratings, query)
     if view.options.second_hop:
@@ -163,7 +174,8 @@ def gather(
         # Where a source only matches an item rule, the rule is the plainer reason.
         claim = 1e-5 + 0.75 * found.confidence * found.support / (found.support + SMOOTHING)
         argue(pool.found[at], found.claim or f4(claim), BY_SOURCE, 0, n)
-    if pool.size[0] > 1 and not in_session(query):
-        for n in range(min(TRENDING, len(view.trending))):
-            pool.prescore[enter(pool, view.trending[n])] += 3 / (n + 6)
+    if pool.size[0] > 1 or query.history < query.clicks_end:
+        most, weight = (TRENDING_IN_SESSION, 0.15) if in_session(query) else (TRENDING, 3.0)
+        for n in range(min(most, len(view.trending))):
+            pool.prescore[enter(pool, view.trending[n])] += weight / (n + 6)
     pool.prescore[NOWHERE] = 0

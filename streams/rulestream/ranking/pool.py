@@ -33,7 +33,9 @@ class Candidate(Element):
     disliked: F4  # and from dislikes
     recency: F4  # of the visitor's own click on it in this session
     clicks: F4
-    earlier: F4  # and in an earlier one
+    action: F4  # the weight of the strongest of those clicks
+    earlier: F4  # the recency of their own click on it in an earlier session
+    earlier_clicks: F4
     claim: F4  # the strength of the best evidence so far, which `by`, `body` and `at` name as a Pick's do
     by: I4
     body: I4

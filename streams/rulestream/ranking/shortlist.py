@@ -145,11 +145,10 @@ def _describe(
     for n in range(size):
         found = pool.found[u8(kept.places[n])]
         item = view.items.headers[u8(picks[n].slot)]
-        age = max(0.0, query.now - item.latest) / view.options.half_life
         column = i8(np.uint8(n))  # known to be small, so that no index below needs a check of its sign
         features.describe_rules(x, column, found, item)
-        features.describe_item(of_item, column, found, item, age)
-    features.fade_trends(of_item, size)
+        features.describe_item(of_item, column, found, item, query.now, view.options.half_life)
+    features.fade_trends(of_item, size, view.options.half_life)
     features.describe_visitor(x[matrix.visitor_row * WIDTH :], size, view, queries, query, pool)
     for feature in matrix.used:
         if RULE_ROWS <= feature.row < matrix.item_row:
