@@ -7,7 +7,9 @@ import click
 
 from rulestream.formats import UnknownFormatError
 from rulestream.runtime.kafka.settings import ClusterError
+from rulestream.runtime.rocks import StoreError
 from rulestream.settings import SettingError
+from rulestream_service.commands.backup import backup
 from rulestream_service.commands.classify import classify
 from rulestream_service.commands.counts import counts
 from rulestream_service.commands.demo import demo
@@ -17,6 +19,7 @@ from rulestream_service.commands.mine import mine
 from rulestream_service.commands.peek import peek
 from rulestream_service.commands.replay import replay
 from rulestream_service.commands.report import report
+from rulestream_service.commands.restore import restore
 from rulestream_service.commands.send import send
 from rulestream_service.commands.serve import serve
 from rulestream_service.commands.worker import worker
@@ -28,7 +31,7 @@ class Program(click.Group):
             return super().invoke(ctx)
         except SettingError as error:
             raise click.UsageError(str(error)) from None
-        except (ClusterError, UnknownFormatError) as error:
+        except (ClusterError, StoreError, UnknownFormatError) as error:
             raise click.ClickException(str(error)) from None
         except SystemError as error:  # how Ctrl-C comes out of a compiled kernel
             cause: BaseException | None = error
@@ -58,6 +61,8 @@ main.add_command(report)
 main.add_command(mine)
 main.add_command(demo)
 main.add_command(worker)
+main.add_command(backup)
+main.add_command(restore)
 main.add_command(classify)
 main.add_command(peek)
 main.add_command(formats)

@@ -62,15 +62,22 @@ def _split(text: str) -> tuple[str, ...]:
     return tuple(part.strip() for part in text.split(",") if part.strip())
 
 
+def given() -> set[str]:
+    """Return the names of the running command's settings that a flag or a variable has set."""
+    context = click.get_current_context()
+    sources = click.core.ParameterSource.COMMANDLINE, click.core.ParameterSource.ENVIRONMENT
+    return {name for name in context.params if context.get_parameter_source(name) in sources}
+
+
 def with_settings(**groups: type[Checked]) -> Callable[[Command], Command]:
     """Give a command the flags of each group, and pass it each group whole under its keyword."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def run(**given: Any) -> Any:
+        def run(**values: Any) -> Any:
             for keyword, group in groups.items():
-                given[keyword] = group(**{spec.name: given.pop(spec.name) for spec in fields(group)})
-            return command(**given)
+                values[keyword] = group(**{spec.name: values.pop(spec.name) for spec in fields(group)})
+            return command(**values)
 
         decorated: Command = run
         for spec in reversed([spec for group in groups.values() for spec in fields(group)]):

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias, TypeVar
 import msgspec
 from xxhash import xxh3_64_intdigest
 
+FORMATS = 2  # raise it in a release that writes what the one before cannot read
+
 Record: TypeAlias = tuple[bytes, bytes | None]  # a key and its value; None deletes the key
 Keys = TypeVar("Keys")
 
@@ -52,10 +54,6 @@ class Format:
         for step in self._upgrades[version[0] - 1 :]:
             payload = step(payload)
         return payload
-
-
-_FIRST = Format("record")
-VERSION, pack, payload = _FIRST.version, _FIRST.pack, _FIRST.payload
 
 
 def partition_of(keys: Keys, partitions: int) -> Keys:

@@ -14,6 +14,7 @@ FULL_KEY_ONLY = [
     "/internal/visitor",
     "/v1/visitors",
     "/internal/full-state",
+    "/v1/backup",
     "/v1/events",
     "/v1/sent",
     "/v1/sent",

@@ -7,7 +7,7 @@ import click
 
 from rulestream.runtime.settings import ServerSettings
 from rulestream.settings import Settings
-from rulestream_service.options import with_settings
+from rulestream_service.options import given, with_settings
 from rulestream_service.web.settings import ApiSettings
 
 
@@ -16,6 +16,7 @@ from rulestream_service.web.settings import ApiSettings
 def serve(server: ServerSettings, api: ApiSettings, settings: Settings) -> None:
     """Run the engine behind the HTTP API, in one process with no broker. Accepted events are durable."""
     from rulestream.runtime.durable import DurableRuntime
+    from rulestream.runtime.folder import NAME
     from rulestream_service.web.server import run_node
 
-    os._exit(run_node(DurableRuntime(settings, Path(server.data_dir, "serve")), server, api))
+    os._exit(run_node(DurableRuntime(settings, Path(server.data_dir, NAME), given()), server, api))

@@ -7,7 +7,7 @@ import click
 
 from rulestream.runtime.kafka.settings import KafkaSettings, WorkerSettings
 from rulestream.settings import Settings
-from rulestream_service.options import with_settings
+from rulestream_service.options import given, with_settings
 from rulestream_service.web.settings import ApiSettings
 
 
@@ -19,4 +19,4 @@ def worker(kafka: KafkaSettings, own: WorkerSettings, api: ApiSettings, settings
     from rulestream.runtime.kafka.worker import Worker
     from rulestream_service.web.server import run_node
 
-    os._exit(run_node(Worker(settings, kafka, own), own, api))
+    os._exit(run_node(Worker(settings, kafka, own, given()), own, api))

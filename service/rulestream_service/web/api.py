@@ -2,7 +2,7 @@
 
 import aiohttp
 
-from rulestream.events import EventDecoder
+from rulestream.events import Event, EventType
 from rulestream.runtime.settings import ServerSettings
 from rulestream_service.web.access import Access
 from rulestream_service.web.asking import Asker
@@ -19,8 +19,9 @@ class Api:
         self.settings = settings
         self.access = Access(settings)
         self.waiting = WaitingPosts()
-        self.decode = EventDecoder(node.engine.settings).decode
-        self.formats = Formats(server, node.engine.settings.field)
+        self._server = server
+        self._fields = node.engine.settings.field
+        self._formats = Formats(server, self._fields)
         key = {"Authorization": f"Bearer {settings.any_key}"} if settings.any_key else {}
         self.session = aiohttp.ClientSession(  # for calls to other workers
             headers={"Content-Type": "application/json", **key},
@@ -29,6 +30,17 @@ class Api:
         )
         self._peers = Peers(settings, self.session)
         self.asker = Asker(node, self._peers)
+
+    @property
+    def formats(self) -> Formats:
+        if self._fields != self.node.engine.settings.field:  # the deployment's are not this process's
+            self._fields = self.node.engine.settings.field
+            self._formats = Formats(self._server, self._fields)
+        return self._formats
+
+    def decode(self, raw: bytes, default_type: EventType | None = None) -> Event:
+        """Check an event by the deployment's settings as they are now."""
+        return self.node.engine.route.decoder.decode(raw, default_type)
 
     async def close(self) -> None:
         self._peers.close()

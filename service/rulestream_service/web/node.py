@@ -1,9 +1,10 @@
 """What the API stands on."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Sequence
 from typing import Protocol
 
 from rulestream.events import Event
+from rulestream.runtime.backup.file import Frame
 from rulestream.runtime.metrics import Metrics
 from rulestream.stages.engine import Engine
 
@@ -43,6 +44,9 @@ class Node(Protocol):
 
     def served(self, request: Event, answer: bytes, now: float) -> None:
         """Count and log a list that has left over HTTP. Without `logs_lists`, only placements need it."""
+
+    def backup(self) -> AsyncGenerator[Frame, None]:
+        """Yield all state of the deployment, while it runs on."""
 
     async def run(self) -> None: ...
     def stop(self) -> None: ...

@@ -5,19 +5,22 @@ import gc
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
 from rulestream.events import Event
 from rulestream.formats import Record
-from rulestream.runtime.folder import MODEL, OFFSET, OFFSET_FORMAT, STAGES, StoredNotes, load
+from rulestream.runtime.backup.file import Frame
+from rulestream.runtime.backup.of_folder import folder_frames
+from rulestream.runtime.folder import StoredNotes, agree_settings, load, refuse_unfinished, save
 from rulestream.runtime.journal import Journal
 from rulestream.runtime.local import LocalRuntime, warm_up
 from rulestream.runtime.metrics import Metrics
 from rulestream.runtime.posts import Post, Posted, Posts
 from rulestream.runtime.store import Store, StoreError
 from rulestream.settings import Settings
+from rulestream.stages.deployment import unusual
 from rulestream.stages.stage import Output
 
 LONG_SLICE = 0.02  # seconds; after one, requests get a millisecond and not just one turn of the loop
@@ -35,9 +38,11 @@ class DurableRuntime:
     logs_lists = kafka_down = False  # it has no topics
     url = None  # and no peers to call it by one
 
-    def __init__(self, settings: Settings, folder: Path) -> None:
-        self._folder, self._local = folder, LocalRuntime(settings)
-        self._local.model_changes, self._local.jobs = {}, []
+    def __init__(self, settings: Settings, folder: Path, given: Collection[str] | None = None) -> None:
+        """`given` names the shared settings that replace the folder's. Default: all unusual ones."""
+        self._folder, self._settings = folder, settings
+        self._given = unusual(settings) if given is None else given
+        self._local = LocalRuntime(settings)  # until the folder has told its settings
         self.engine, self.metrics = self._local.engine, Metrics()
         self.ready = self._stopping = False
         self.sent: StoredNotes
@@ -87,16 +92,23 @@ class DurableRuntime:
             self._local.settle(time.time(), out)
             self.metrics.observe(out)
 
+    def backup(self) -> AsyncGenerator[Frame, None]:
+        return folder_frames(self._store)
+
     def stop(self) -> None:
         self._stopping = True
         self._wanted.set()
 
     async def run(self) -> None:
         """Serve until `stop` is called. After an error memory is ahead of the disk: the process must end."""
+        refuse_unfinished(self._folder)
         with closing(store := Store(self._folder)):
+            self._store = store
             if not await self._compiled():
                 return
-            self.sent = StoredNotes(store)
+            self._local = LocalRuntime(self._settings, 1, agree_settings(store, self._settings, self._given))
+            self._local.model_changes, self._local.jobs = {}, []
+            self.engine, self.sent = self._local.engine, StoredNotes(store)
             await asyncio.to_thread(load, self._local, store)
             self._lists = self._journal.left_over()
             gc.freeze()  # or each full collection would stop the answers to walk through every row
@@ -135,7 +147,7 @@ class DurableRuntime:
             arrivals += await self._learn_round()
         self._count_lists()  # no post is stored without the lists that came before it
         with self._journal.clearing():
-            if self._write(store):
+            if save(self._local, store):
                 await asyncio.to_thread(store.sync)
         self._posts.acknowledge()
         self.metrics.answered(arrivals)
@@ -174,14 +186,6 @@ class DurableRuntime:
         self.metrics.observe(out)
         self._unpurged |= out.tally["events", "forget"] > 0
         return [arrival] * len(out.answers)
-
-    def _write(self, store: Store) -> bool:
-        local = self._local
-        changes = {table: local.changes(0, stage) for table, stage in STAGES.items()}
-        changes[MODEL], local.model_changes = list((local.model_changes or {}).items()), {}
-        if changed := any(changes.values()):
-            store.write(changes | {OFFSET: [(b"", OFFSET_FORMAT.pack(local.fed))]})
-        return changed
 
     async def _run_job(self, job: Callable[[], list[Record]]) -> None:
         try:

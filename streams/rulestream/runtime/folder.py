@@ -1,31 +1,97 @@
 """What the folder of `serve` holds."""
 
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from itertools import islice
+from pathlib import Path
 
 from xxhash import xxh3_128_digest
 
-from rulestream.formats import Format
+from rulestream.formats import Format, Record
 from rulestream.runtime.local import LocalRuntime
-from rulestream.runtime.store import Store
+from rulestream.runtime.store import Store, StoreError, Tables
+from rulestream.settings import Settings
+from rulestream.stages.deployment import CHOSEN_FORMAT, Chosen, changes_by
+from rulestream.stages.stage import Output
 
-STAGES = {b"v": "visit", b"c": "count"}
-MODEL = b"m"
+NAME = "serve"  # under --data-dir
+RESTORING = "serve.restoring"  # its name until a restore has finished
+
+VISIT, COUNT, MODEL = b"v", b"c", b"m"
+STAGES = {VISIT: "visit", COUNT: "count"}
 OFFSET = b"o"  # one row: the number of events taken
+SETTINGS = b"d"  # one row: the deployment's
 SENT = b"s"  # the notes of `send`
+RESTORED = b"r"  # one row, from a restore until the model has been built from the tables
+TO_VISIT, TO_COUNT = b"V", b"C"  # until then too: the packets that were on their way at the backup
 
+AT_ONCE = 10_000  # model records
 OFFSET_FORMAT = Format("count of events taken")
 
 
-def load(local: LocalRuntime, store: Store) -> None:
+def refuse_unfinished(folder: Path) -> None:
+    if folder.with_name(RESTORING).exists():
+        raise StoreError(f"a restore into {folder.parent} has not finished: wait for it, or run it again")
+
+
+def stored_settings(store: Tables) -> Chosen:
+    stored = store.get(SETTINGS)
+    return CHOSEN_FORMAT.unpack(stored, Chosen) if stored else {}
+
+
+def agree_settings(store: Store, own: Settings, given: Collection[str]) -> Chosen:
+    """Store the shared settings that this start changes, and return all of the deployment's."""
+    chosen = stored_settings(store)
+    if changes := changes_by(own, given, chosen):
+        store.write({SETTINGS: [(b"", CHOSEN_FORMAT.pack(chosen | changes))]})
+    return chosen | changes
+
+
+def load(local: LocalRuntime, store: Tables) -> None:
     """Give a new runtime of one partition all that the store holds."""
     for table, stage in STAGES.items():
         local.stages[0][stage].restore(store.rows(table))
     records = store.rows(MODEL)
-    while some := list(islice(records, 10_000)):
+    while some := list(islice(records, AT_ONCE)):
         local.engine.model.apply(some)
-    for _, value in store.rows(OFFSET):
-        local.fed = OFFSET_FORMAT.unpack(value)
+    if stored := store.get(OFFSET):
+        local.fed = OFFSET_FORMAT.unpack(stored)
+    if store.get(RESTORED) is not None:
+        _finish_restore(local, store)
+
+
+def _finish_restore(local: LocalRuntime, store: Tables) -> None:
+    """Build the model, and deliver the packets. Until its last write, this can be begun again."""
+    for stage in local.stages[0].values():
+        keys = stage.model_keys()
+        while some := list(islice(keys, AT_ONCE)):
+            stage.republish(some, out := Output())
+            local.publish(out)
+            if isinstance(store, Store):
+                save(local, store)
+    packets = {table: list(store.rows(table)) for table in (TO_VISIT, TO_COUNT)}
+    out = Output()
+    out.visit = [(0, packet) for _, packet in packets[TO_VISIT]]
+    out.count = [(0, packet) for _, packet in packets[TO_COUNT]]
+    local.settle(time.time(), out)
+    local.engine.counts[0].mine_all(out)
+    local.publish(out)
+    if isinstance(store, Store):
+        delivered = {table: [(key, None) for key, _ in rows] for table, rows in packets.items()}
+        save(local, store, delivered | {RESTORED: [(b"", None)]})
+        store.sync()
+
+
+def save(local: LocalRuntime, store: Store, more: Mapping[bytes, Sequence[Record]] | None = None) -> bool:
+    """Write what has changed since the last call, all or none, and say whether there was anything."""
+    changes: dict[bytes, Sequence[Record]] = {
+        table: local.changes(0, stage) for table, stage in STAGES.items()
+    }
+    changes[MODEL], local.model_changes = list((local.model_changes or {}).items()), {}
+    changes |= more or {}
+    if changed := any(changes.values()):
+        store.write(changes | {OFFSET: [(b"", OFFSET_FORMAT.pack(local.fed))]})
+    return changed
 
 
 class StoredNotes:

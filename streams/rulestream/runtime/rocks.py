@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import Any
 
 from rocksdict import WriteBatch, WriteOptions
@@ -39,8 +40,13 @@ class Database:
             return self._db.get(key)
 
     def rows_from(self, first: bytes) -> Iterator[tuple[bytes, bytes]]:
-        """Yield rows in order of key, all as they were when the first was read."""
-        rows = self._db.iter()
+        """Yield rows in order of key, all as they are at this call."""
+        return self._read(self._db.iter(), first)
+
+    def rows_under(self, prefix: bytes) -> Iterator[tuple[bytes, bytes]]:
+        return takewhile(lambda row: row[0].startswith(prefix), self.rows_from(prefix))
+
+    def _read(self, rows: Any, first: bytes) -> Iterator[tuple[bytes, bytes]]:
         try:
             rows.seek(first)
             while rows.valid():

@@ -31,7 +31,7 @@ class Witness:
         self._folder = os.open(folder, os.O_RDONLY)
         try:
             self._lock()
-            self._check(folder)
+            check_log(folder)
             self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o600)
         except BaseException:
             os.close(self._folder)
@@ -51,31 +51,35 @@ class Witness:
         os.close(self._file)
         os.close(self._folder)
 
-    def _check(self, folder: Path) -> None:
-        if not self._path.exists():
-            # A new folder, or one of release 0.1.0, for which RocksDB's own checksums are all there is.
-            if (folder / "CURRENT").exists() and not _only_cut_short(folder):
-                raise self._refusal("its write-ahead log is damaged")
-            return
-        written = self._path.read_bytes()
-        if not any(written):  # emptied on purpose, or new when the power was cut
-            return
-        before, last = _SEQUENCES.unpack(FORMAT.payload(written))
-        kept = _sequence(folder, DBRecoveryMode.point_in_time())
-        if kept >= last:
-            return
-        has_log = any(path.stat().st_size for path in folder.glob("*.log"))
-        if kept < before or not has_log or not _only_cut_short(folder):
-            raise self._refusal(
-                f"its write-ahead log is damaged or missing, and {last - kept:,} stored changes with it"
-            )
-        log.warning("the last write to %s was torn, and is left out", folder)
 
-    def _refusal(self, cause: str) -> StoreError:
-        return StoreError(
-            f"cannot open {self._path.parent}: {cause}. No file was changed. Restore a backup, "
-            f"or accept the loss by making {self._path} an empty file"
+def check_log(folder: Path) -> None:
+    """Raise unless the folder holds all that was acknowledged. It changes no file."""
+    path = folder / NAME
+    if not path.exists():
+        # A new folder, or one of release 0.1.0, for which RocksDB's own checksums are all there is.
+        if (folder / "CURRENT").exists() and not _only_cut_short(folder):
+            raise _refusal(folder, "its write-ahead log is damaged")
+        return
+    written = path.read_bytes()
+    if not any(written):  # emptied on purpose, or new when the power was cut
+        return
+    before, last = _SEQUENCES.unpack(FORMAT.payload(written))
+    kept = _sequence(folder, DBRecoveryMode.point_in_time())
+    if kept >= last:
+        return
+    has_log = any(one.stat().st_size for one in folder.glob("*.log"))
+    if kept < before or not has_log or not _only_cut_short(folder):
+        raise _refusal(
+            folder, f"its write-ahead log is damaged or missing, and {last - kept:,} stored changes with it"
         )
+    log.warning("the last write to %s was torn, and is left out", folder)
+
+
+def _refusal(folder: Path, cause: str) -> StoreError:
+    return StoreError(
+        f"cannot open {folder}: {cause}. No file was changed. Restore a backup, "
+        f"or accept the loss by making {folder / NAME} an empty file"
+    )
 
 
 def _sequence(folder: Path, mode: DBRecoveryMode) -> int:

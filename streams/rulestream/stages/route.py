@@ -42,13 +42,22 @@ class _Packer:
         self._messages, self._size = [], 0
 
 
-def _origin(source: str, record: Incoming) -> tuple[str, int]:
+def origin_of(source: str, record: Incoming) -> tuple[str, int]:
     for name, value in record.headers:
         if name == ORIGIN_HEADER and value:
             file, _, row = value.rpartition(b":")
             if row.isdigit() and len(row) < 18:
                 return f"{source}/{file[:64].hex()}", int(row)
     return source, record.offset
+
+
+def owner_of(routed: Routed, field: str | None) -> int:
+    """Return the hashed id whose partition handles an event. `field` is its type's key."""
+    if field:
+        return key_of(getattr(routed.event, field))
+    if routed.event.type == "placement":
+        return 0  # one partition decides them all
+    return routed.visitor or routed.position // 2  # any partition can answer a stranger
 
 
 class Route:
@@ -97,7 +106,7 @@ class Route:
             except BadEventError as error:
                 out.rejected.append(Rejection(record, error))
                 continue
-            origin, position = _origin(source, record) if record.headers else (source, record.offset)
+            origin, position = origin_of(source, record) if record.headers else (source, record.offset)
             # A producer may stamp its records with any time, so that is no clock to keep state by.
             stamp = record.timestamp / 1000
             if stamp > now or record.timestamp == -1:
@@ -121,13 +130,8 @@ class Route:
         packers: dict[tuple[bool, int], _Packer] = {}  # by whether it is for Count, and the partition
         for one in accepted:
             routed = one.routed
-            if field := TYPES[routed.event.type or ""].key:
-                owner = key_of(getattr(routed.event, field))
-            elif routed.event.type == "placement":
-                owner = 0  # one partition decides them all
-            else:
-                owner = routed.visitor or routed.position // 2  # any partition can answer a stranger
-            lane = bool(field), partition_of(owner, self._partitions)
+            field = TYPES[routed.event.type or ""].key
+            lane = bool(field), partition_of(owner_of(routed, field), self._partitions)
             if lane not in packers:
                 packers[lane] = _Packer(lane[1], out.count if field else out.visit)
             packers[lane].add(one.source, one.size, routed)

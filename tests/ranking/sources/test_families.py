@@ -5,10 +5,11 @@ from collections import Counter
 import pytest
 
 from rulestream.arrays.rows import row_count
-from rulestream.formats import VERSION, key_of
+from rulestream.formats import key_of
 from rulestream.mining.families import Families
 from rulestream.mining.rules.observations import PACK_CLICK
 from rulestream.model.model import Model
+from rulestream.model.records import BASKET_FORMAT
 from rulestream.ranking.batch import Batch, Context, RequestOptions
 from rulestream.ranking.queries import ON_CLICK, ON_CLOSE
 from rulestream.ranking.sources.families import FamilySource
@@ -21,7 +22,10 @@ NAMES = {key_of(name): name for name in "ABCDEFGHIJKL"}
 def publish(model, changes):
     model.apply(
         [
-            (b"b%d" % n, basket and VERSION + struct.pack(f"<{len(basket)}Q", *map(key_of, basket)))
+            (
+                b"b%d" % n,
+                basket and BASKET_FORMAT.version + struct.pack(f"<{len(basket)}Q", *map(key_of, basket)),
+            )
             for n, basket in changes
         ]
     )

@@ -1,6 +1,7 @@
 """The data routes. Each module has its handlers, its reply types and their descriptions."""
 
 from rulestream_service.web.routes import (
+    backup,
     cluster,
     events,
     items,
@@ -14,6 +15,7 @@ from rulestream_service.web.routes import (
 )
 
 ROUTES = [
+    *backup.ROUTES,
     *cluster.ROUTES,
     *events.ROUTES,
     *items.ROUTES,

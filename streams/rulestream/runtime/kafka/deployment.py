@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class Restore(msgspec.Struct):
+    checksum: bytes  # of the backup
     finished: bool
     inherited: dict[str, str] = {}  # the earlier deployment's input topics: each one's short name by its full
     skip: Skip | None = None
@@ -83,15 +84,20 @@ async def join_deployment(kafka: KafkaSettings, own: Settings, given: Collection
     return Deployment(chosen | changes, restore)
 
 
-async def follow_settings(kafka: KafkaSettings, engine: Engine, offsets: Offsets) -> None:
+async def follow_deployment(
+    kafka: KafkaSettings, engine: Engine, restore: Restore | None, offsets: Offsets
+) -> None:
     """Take up what later workers change. If the topic is deleted, write back what it had."""
     seen = None
     while True:
         with suppress(errors.KafkaError):  # the worker's watch tells of those
             if (ends := await offsets.ends([_partition(kafka)])) != seen:
-                stored = (await read_deployment(kafka)).chosen
+                stored, last_restore = await read_deployment(kafka)
+                if last_restore not in (restore, None):
+                    raise ClusterError(f"a restore into {kafka.topic('*')} began after this worker started")
                 chosen = merged(engine.chosen, stored)
-                await write_deployment(kafka, {name: chosen[name] for name in chosen.keys() - stored.keys()})
+                lost = {name: chosen[name] for name in chosen.keys() - stored.keys()}
+                await write_deployment(kafka, lost, None if last_restore else restore)
                 _take_up(engine, chosen)
                 seen = ends
         await asyncio.sleep(POLL_SECONDS)

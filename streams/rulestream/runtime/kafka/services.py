@@ -1,7 +1,7 @@
 """The parts of a worker that last from one assignment to the next."""
 
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aiokafka import AIOKafkaProducer
 
@@ -12,7 +12,7 @@ from rulestream.runtime.kafka.model_copy import ModelCopy
 from rulestream.runtime.kafka.model_feed import ModelFeed
 from rulestream.runtime.kafka.outbox import new_producer
 from rulestream.runtime.kafka.ownership import Ownership
-from rulestream.runtime.kafka.private_aiokafka import abandon
+from rulestream.runtime.kafka.private_aiokafka import abandon, describe_topics
 from rulestream.runtime.kafka.reader import Offsets
 from rulestream.runtime.kafka.sender import Sender
 from rulestream.runtime.kafka.settings import KafkaSettings, WorkerSettings
@@ -40,9 +40,17 @@ class Services:
 
 
 async def start_services(
-    kafka: KafkaSettings, settings: WorkerSettings, engine: Engine, metrics: Metrics, stack: AsyncExitStack
+    kafka: KafkaSettings,
+    settings: WorkerSettings,
+    engine: Engine,
+    metrics: Metrics,
+    inherited: dict[str, str],
+    stack: AsyncExitStack,
 ) -> Services:
-    """Connect to Kafka, but do not join the group yet. Closing `stack` disconnects."""
+    """Connect to Kafka, but do not join the group yet. Closing `stack` disconnects.
+
+    `inherited` has the input topics of the deployment whose backup was restored here, with their short names.
+    """
     inputs = input_topics(kafka, settings, engine.settings.field)
     with Wait(f"connections to Kafka at {kafka.broker}"):
         urgent, bulk, publisher = producers = [new_producer(kafka) for _ in range(3)]
@@ -56,6 +64,8 @@ async def start_services(
     app = App(kafka, settings)
     sender = Sender(kafka, metrics, urgent, bulk)
     owned = Ownership(kafka, app, engine, sender, offsets)
+    for topic in await describe_topics(publisher, list(inherited)) if inherited else ():
+        inputs[topic] = replace(inputs[kafka.topic(inherited[topic])], routed={})
     topics = TopicWatch(kafka, publisher, inputs)
     declare_agents(app, engine, sender, inputs, owned.shards)
     stack.callback(owned.close_tables)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from rulestream.runtime.kafka.logins import Tokens
 
 OAUTH, MSK_IAM = "OAUTHBEARER", "AWS_MSK_IAM"
+MAX_PARTITIONS = 1024
 MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", OAUTH, MSK_IAM)
 COMPRESSIONS = ("snappy", "gzip", "lz4", "zstd", "none")  # aiokafka runs lz4 at 25 times the cost of snappy
 
@@ -27,7 +28,10 @@ class KafkaSettings(Checked):
     broker: str = setting("127.0.0.1:9092", "HOST:PORT of a Kafka broker, or several split by commas.")
     topic_prefix: str = setting("rulestream", "What the names of the topics and the group start with.")
     partitions: int = setting(
-        4, "Partitions of each topic: the most workers you can run. It cannot change.", least=1, most=1024
+        4,
+        "Partitions of each topic: the most workers you can run. Only a restore changes it.",
+        least=1,
+        most=MAX_PARTITIONS,
     )
     replication_factor: int | None = setting(
         None, "Copies of each new topic. Default: 3, or every broker of a smaller cluster.", least=1

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from aiokafka import TopicPartition
 
 from rulestream.formats import Format, Record
+from rulestream.runtime.folder import NAME
 from rulestream.runtime.kafka.changelog import OURS
 from rulestream.runtime.kafka.private_faust import close_partition, open_partition
 from rulestream.runtime.kafka.topics import TOMBSTONE_DAYS
@@ -27,6 +28,11 @@ log = logging.getLogger(__name__)
 
 @contextmanager
 def lock_folder(folder: Path) -> Iterator[None]:
+    if (folder / NAME).is_dir() and not (folder / "lock").exists():
+        raise SettingError(
+            f"--data-dir {folder} holds the state of `rulestream serve`, which a worker cannot use. Give the "
+            "worker another folder, and move the state to Kafka with `rulestream backup` and `restore`"
+        )
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         lock = (folder / "lock").open("w")

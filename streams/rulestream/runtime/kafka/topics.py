@@ -20,7 +20,7 @@ INPUTS: dict[str, EventType | None] = {
     "ratings": "rating",
 }
 STAGES = ("visit", "count")  # each has a log, named after it, and a changelog
-COMPACTED = ("related", "model", "visit-changelog", "count-changelog")
+COMPACTED = ("related", "model", "visit-changelog", "count-changelog", "deployment")
 CO_PARTITIONED = (*STAGES, *COMPACTED, "recommendations", "rejected")
 TOPICS = (*INPUTS, *CO_PARTITIONED)
 

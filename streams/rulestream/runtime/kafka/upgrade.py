@@ -13,12 +13,12 @@ from typing import NamedTuple
 from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient
 
+from rulestream.formats import FORMATS
 from rulestream.runtime.kafka.private_faust import urls_in_assignment
 from rulestream.runtime.kafka.settings import KafkaSettings
 from rulestream.runtime.kafka.topics import admin_client
 from rulestream.runtime.kafka.waiting import GROUP_COORDINATOR, Wait
 
-FORMATS = 2  # raise it in a release that writes what the one before cannot read
 CLIENT_ID = f"rulestream-formats-{FORMATS}"
 POLL_SECONDS = 0.25
 
@@ -33,7 +33,7 @@ class GroupMember(NamedTuple):
 async def earlier_owners(kafka: KafkaSettings) -> AsyncIterator[dict[int, str]]:
     """While an earlier release has the group to itself, yield its workers' URLs by partition."""
     async with admin_client(kafka) as admin:
-        members = await _members(admin, kafka)
+        members = await group_members(admin, kafka)
         if not _all_earlier(members):
             return
         log.info("an earlier release runs this group; this worker joins it when they have all stopped")
@@ -42,14 +42,14 @@ async def earlier_owners(kafka: KafkaSettings) -> AsyncIterator[dict[int, str]]:
                 if members[0].assignment:
                     yield urls_in_assignment(members[0].assignment, kafka.topic("visit"))
                 await asyncio.sleep(POLL_SECONDS)
-                members = await _members(admin, kafka)
+                members = await group_members(admin, kafka)
 
 
 def _all_earlier(members: list[GroupMember]) -> bool:
     return bool(members) and all(member.formats < FORMATS for member in members)
 
 
-async def _members(admin: AIOKafkaAdminClient, kafka: KafkaSettings) -> list[GroupMember]:
+async def group_members(admin: AIOKafkaAdminClient, kafka: KafkaSettings) -> list[GroupMember]:
     with Wait(GROUP_COORDINATOR):
         while True:
             try:

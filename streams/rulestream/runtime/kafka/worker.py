@@ -4,7 +4,7 @@ import asyncio
 import gc
 import logging
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncGenerator, Collection, Iterable, Sequence
 from contextlib import AsyncExitStack, suppress
 from itertools import zip_longest
 from pathlib import Path
@@ -15,8 +15,11 @@ from yarl import URL
 
 from rulestream.answers import amended
 from rulestream.events import Event, record_key
+from rulestream.runtime.backup.file import Frame
+from rulestream.runtime.backup.from_kafka import cluster_frames
 from rulestream.runtime.kafka.assignment import Assignment
 from rulestream.runtime.kafka.awaited import with_an_id
+from rulestream.runtime.kafka.deployment import follow_deployment, join_deployment
 from rulestream.runtime.kafka.health import Health
 from rulestream.runtime.kafka.private_aiokafka import never_auto_create_topics
 from rulestream.runtime.kafka.sent import SentNotes
@@ -32,6 +35,7 @@ from rulestream.runtime.kafka.watch import Watch
 from rulestream.runtime.local import warm_up
 from rulestream.runtime.metrics import Metrics
 from rulestream.settings import SettingError, Settings
+from rulestream.stages.deployment import unusual
 from rulestream.stages.engine import Engine
 from rulestream.stages.stage import origin_headers
 
@@ -45,7 +49,15 @@ log = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, settings: Settings, kafka: KafkaSettings, worker: WorkerSettings) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        kafka: KafkaSettings,
+        worker: WorkerSettings,
+        given: Collection[str] | None = None,
+    ) -> None:
+        """`given` names the shared settings that replace the deployment's. Default: all unusual ones."""
+        self._given = unusual(settings) if given is None else given
         self.kafka, self.settings = kafka, worker
         self.engine = Engine(settings, kafka.partitions)
         self.metrics = Metrics()
@@ -116,6 +128,9 @@ class Worker:
     def served(self, request: Event, answer: bytes, now: float) -> None:
         self._served.add(request, answer, now)
 
+    def backup(self) -> AsyncGenerator[Frame, None]:
+        return cluster_frames(self.kafka, Path(self.settings.data_dir))
+
     def stop(self) -> None:
         self._stopping.set()
 
@@ -137,10 +152,16 @@ class Worker:
         stack.enter_context(lock_folder(Path(self.settings.data_dir)))
         never_auto_create_topics()
         await ensure_topics(self.kafka)
+        chosen, restore = await join_deployment(self.kafka, self.engine.settings, self._given)
+        self.engine = Engine(self.engine.settings, self.kafka.partitions, chosen)
+        self.engine.route.skip = restore.skip if restore else None
+        inherited = restore.inherited if restore else {}
         await asyncio.to_thread(warm_up)  # compiling inside the group would stall the answers
         gc.freeze()  # or each full collection would stop the answers to walk through numba and Faust
         gc.set_threshold(YOUNG_OBJECTS)
-        services = await start_services(self.kafka, self.settings, self.engine, self.metrics, stack)
+        services = await start_services(
+            self.kafka, self.settings, self.engine, self.metrics, inherited, stack
+        )
         self._served = ServedLists(self.kafka, self.settings, self.engine.serving, services.sender)
         await self._served.start()
         self._services = services
@@ -151,6 +172,7 @@ class Worker:
             loops.create_task(services.sender.bulk.run(BULK_REST))
             loops.create_task(services.model.follow())
             loops.create_task(self._served.keep_clearing())
+            loops.create_task(follow_deployment(self.kafka, self.engine, restore, services.offsets))
             await self._wait_for_earlier_release()
             await self._join(stack)
             await self._keep_watch()

@@ -19,7 +19,7 @@ from rulestream.stages.visit.waiting import Waiting, WaitingEvents
 CLAIM_DAYS = 1  # how long a claim is remembered
 PER_PACKET = 4  # as a session can be large
 
-_TICKETS = key_of("tickets")
+TICKETS = key_of("tickets")
 _CLAIM = struct.Struct("<Qd")  # the user, and the time of their login
 
 
@@ -34,7 +34,7 @@ class Logins:
         self._outbox: dict[int, list[AnyMessage]] = {}
 
     def _next_number(self) -> int:
-        self._counters.write(_TICKETS, number := self._counters.read(_TICKETS) + 1)
+        self._counters.write(TICKETS, number := self._counters.read(TICKETS) + 1)
         return number
 
     def _send(self, partition: int, message: AnyMessage) -> None:

@@ -25,10 +25,15 @@ AMOUNTS = [name for name in OBSERVATION.names or () if name not in ("item", "hea
 HELD = 100_000  # observations that may wait for the next tick
 
 
+def sent_to(partition: int) -> int:
+    """Return the key of the counter of observations that were sent to a partition of Count."""
+    return key_of(f"sent to count {partition}")
+
+
 class Observer:
     def __init__(self, source: str, partitions: int, counters: Counters) -> None:
         self._source, self._counters = source, counters
-        self._totals = [key_of(f"sent to count {partition}") for partition in range(partitions)]
+        self._totals = [sent_to(partition) for partition in range(partitions)]
         self.latest = (
             0xFFFFFFFF  # no observation is dated later, so that a wrong clock cannot spoil the trends
         )

@@ -7,7 +7,7 @@ from rulestream.stages.messages import Note, Packet, pack
 from rulestream.stages.table import Counters
 from rulestream.stages.visit.experiments.notes import AnyNote
 
-_SENT = key_of("notes sent")
+NOTES_SENT = key_of("notes sent")
 
 
 class Outbox:
@@ -31,7 +31,7 @@ class Outbox:
         if partition == self._partition:
             self._take(note)
             return
-        number = self._counters.read(_SENT) + 1
-        self._counters.write(_SENT, number)
+        number = self._counters.read(NOTES_SENT) + 1
+        self._counters.write(NOTES_SENT, number)
         packet = Packet(f"notes {self._partition}", [Note(number, self.now, note)])
         self.records.append((partition, pack(packet)))
