@@ -66,5 +66,6 @@ class Training:
         """Return the record of what the leader has learned since it was last asked."""
         if not (self._unpublished or (even_if_unchanged and self.leading)):
             return []
+        self.adopt(Counter())  # or a leader that has made no list yet would publish its starting weights
         self._unpublished = False
         return [(WEIGHTS, WEIGHTS_FORMAT.pack([stored(network, self._table) for network in self.networks]))]
