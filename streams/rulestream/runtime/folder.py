@@ -1,8 +1,10 @@
 """What the folder of `serve` holds."""
 
+import heapq
 import time
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 
 from xxhash import xxh3_128_digest
@@ -12,7 +14,7 @@ from rulestream.runtime.local import LocalRuntime
 from rulestream.runtime.store import Store, StoreError, Tables
 from rulestream.settings import Settings
 from rulestream.stages.deployment import CHOSEN_FORMAT, Chosen, changes_by
-from rulestream.stages.stage import Output
+from rulestream.stages.stage import Output, Stage
 
 NAME = "serve"  # under --data-dir
 RESTORING = "serve.restoring"  # its name until a restore has finished
@@ -51,24 +53,38 @@ def load(local: LocalRuntime, store: Tables) -> None:
     """Give a new runtime of one partition all that the store holds."""
     for table, stage in STAGES.items():
         local.stages[0][stage].restore(store.rows(table))
-    records = store.rows(MODEL)
-    while some := list(islice(records, AT_ONCE)):
-        local.engine.model.apply(some)
     if stored := store.get(OFFSET):
         local.fed = OFFSET_FORMAT.unpack(stored)
-    if store.get(RESTORED) is not None:
-        _finish_restore(local, store)
+    restored = store.get(RESTORED) is not None
+    records: Iterator[Record] = _rebuilt_model(local, store) if restored else store.rows(MODEL)
+    while some := list(islice(records, AT_ONCE)):
+        local.engine.model.apply(some)
+        if restored and isinstance(store, Store):
+            store.write({MODEL: some})
+    if restored:
+        _deliver_packets(local, store)
 
 
-def _finish_restore(local: LocalRuntime, store: Tables) -> None:
-    """Build the model, and deliver the packets. Until its last write, this can be begun again."""
-    for stage in local.stages[0].values():
-        keys = stage.model_keys()
-        while some := list(islice(keys, AT_ONCE)):
-            stage.republish(some, out := Output())
-            local.publish(out)
-            if isinstance(store, Store):
-                save(local, store)
+def fitted_records(store: Tables) -> list[tuple[bytes, bytes]]:
+    """Return the model's records that no table stands behind, which have keys of one byte."""
+    keys = [bytes([byte]) for byte in range(256)]
+    return [(key, value) for key in keys if (value := store.get(MODEL, key))]
+
+
+def _rebuilt_model(local: LocalRuntime, store: Tables) -> Iterator[Record]:
+    """Yield the model from the tables, in order of key as every later start will read it."""
+
+    def of_stage(stage: Stage) -> Iterator[Record]:
+        keys = sorted(key for key in stage.model_keys() if len(key) > 1)
+        for start in range(0, len(keys), AT_ONCE):
+            stage.republish(keys[start : start + AT_ONCE], out := Output())
+            yield from sorted((record for record in out.model if record[1]), key=itemgetter(0))
+
+    return heapq.merge(fitted_records(store), *map(of_stage, local.stages[0].values()), key=itemgetter(0))
+
+
+def _deliver_packets(local: LocalRuntime, store: Tables) -> None:
+    """This ends a restore's first start. Until its one write, that can be begun again."""
     packets = {table: list(store.rows(table)) for table in (TO_VISIT, TO_COUNT)}
     out = Output()
     out.visit = [(0, packet) for _, packet in packets[TO_VISIT]]

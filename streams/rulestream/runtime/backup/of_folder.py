@@ -35,9 +35,7 @@ async def folder_frames(store: Tables) -> AsyncGenerator[Frame, None]:
     # All of these see one instant, as nothing is awaited between them.
     about = About(time.time(), folder.stored_settings(store))
     sections = {section: store.rows(table) for section, table in TABLES.items()}
-    # Of the model, only what no table stands behind: the records whose key is one byte.
-    keys = [bytes([byte]) for byte in range(256)]
-    sections["model"] = iter([(key, value) for key in keys if (value := store.get(folder.MODEL, key))])
+    sections["model"] = iter(folder.fitted_records(store))
     yield about.frame()
     for section, rows in sections.items():
         for frame in in_frames(section, rows):
