@@ -10,7 +10,9 @@ from rulestream.mining.families import Families, Items
 
 LEAST_SUPPORT = 2
 MIN_CONFIDENCE = 0.1  # the paper wants it low, so that most sessions verify some rule
-MAX_RULES = 16_000  # the minimum support is raised until no more are considered
+# The minimum support is raised until the rules to consider fit a budget, which keeps the cost of mining small
+# beside that of the sessions' clicks.
+LEAST_BUDGET, MOST_BUDGET, SESSIONS_A_RULE = 300, 4000, 5
 OFFERS_EACH = 6
 RELATIVES = 16  # the best itemsets of a family, which one that has no derived rule takes its offers from
 
@@ -28,13 +30,14 @@ class FamilyOffer(NamedTuple):
 def mine(sessions: list[list[str]], min_support: int) -> tuple[Families, int]:
     """Return the families at the first minimum support from here up that fits, and the one to try next."""
     min_support = max(min_support, LEAST_SUPPORT)
+    budget = min(LEAST_BUDGET + len(sessions) // SESSIONS_A_RULE, MOST_BUDGET)
     while True:
         try:
-            families = Families(sessions, min_support, MIN_CONFIDENCE, MAX_RULES)
+            families = Families(sessions, min_support, MIN_CONFIDENCE, budget)
         except ValueError:
-            min_support += (min_support + 1) // 2
+            min_support *= 2
         else:
-            has_room = sum(map(len, families.families)) < MAX_RULES // 8
+            has_room = sum(map(len, families.families)) < budget // 8
             return families, min_support // 2 if has_room else min_support
 
 

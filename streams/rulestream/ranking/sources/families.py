@@ -29,7 +29,7 @@ HEADS, MOST_OFFERED = 16, 48  # for one family, and for one query
 MOST_MINED = 16  # further offers on a close
 LIVE_ITEMS, CLOSED_ITEMS = 4, 32  # the latest of a session, which form the pairs
 BASKETS_PER_MS = 20_000
-YOUNG = 1000  # changes of the window. It is mined again each time they grow by a quarter, and later by all.
+YOUNG = 100  # changes of the window. It is mined each time they grow by a quarter, and later threefold.
 
 # The best supported items of the family that `rarer` and `other` lead. All are slots of the window.
 FAMILY = np.dtype(
@@ -74,7 +74,7 @@ class FamilySource(Source):
 
     def job(self) -> Callable[[], list[Record]] | None:
         then, changes = self._mined_at, self._recent.changes
-        if changes - then <= min(then / 4 if then < YOUNG else then, self._turnover):
+        if changes - then <= min(then / 4 if then < YOUNG else 2 * then, self._turnover):
             return None
         self._mined_at = changes
         return mining_job(self._recent.window, self._mined.next_support)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -30,11 +31,11 @@ def mining_job(window: Window, min_support: int) -> Callable[[], list[Record]]:
 
 
 def _mine(starts: Ints, sizes: Ints, cells: Ints, keys: Keys, min_support: int) -> list[Record]:
-    names = list(map(str, keys.tolist()))
-    sessions = [
-        [names[slot] for slot in cells[start : start + size].tolist()]
-        for start, size in zip(starts.tolist(), sizes.tolist(), strict=True)
-    ]
+    slots = cells[np.repeat(starts - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())]
+    is_frequent = np.bincount(slots)[slots] >= min_support
+    names = np.array(list(map(str, keys.tolist())), object)[slots[is_frequent]].tolist()
+    ends = is_frequent.cumsum()[sizes.cumsum() - 1].tolist()
+    sessions = [names[start:end] for start, end in pairwise([0, *ends]) if start < end]
     families, next_support = mine(sessions, min_support)
     listed = [
         [MinedRule(_keys(body), _keys(head), *figures) for body, head, *figures in family[:LISTED_RULES]]
