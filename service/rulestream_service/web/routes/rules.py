@@ -1,12 +1,15 @@
 """The rules that are in use, and those that are blocked."""
 
 import asyncio
+import time
 from datetime import UTC, datetime
 
 import msgspec
 
 from rulestream.events import BadEventError
-from rulestream.model.lookups import Rule, rules_from
+from rulestream.model.families import MinedRule
+from rulestream.model.lookups import Rule, items_by_key, rules_from
+from rulestream.model.model import Model
 from rulestream_service.web.api import Api
 from rulestream_service.web.http.messages import Reply, Request, reply
 from rulestream_service.web.route import Doc, Route
@@ -46,7 +49,27 @@ async def _pairs(api: Api) -> list[Rule]:
 
 
 async def _families(api: Api) -> list[Family]:
-    return []
+    """Rules with several heads are left out, and so are those with an item that may not be shown."""
+    model, found = api.node.engine.model, []
+    for leader, *others in model.families.families:
+        rules = [rule for one in (leader, *others) if len(one.head) == 1 and (rule := _named(model, one))]
+        await asyncio.sleep(0)
+        if rules and (leaders := _names(model, leader.body + leader.head)):
+            found.append(Family(leaders, leader.support, rules))
+    return found
+
+
+def _names(model: Model, keys: list[int]) -> list[str]:
+    """Return the name of every item, or of none."""
+    items = items_by_key(model, keys, time.time(), catalogue_only=False)
+    return [item.item for item in items] if len(items) == len(keys) else []
+
+
+def _named(model: Model, rule: MinedRule) -> Rule | None:
+    if not (names := _names(model, rule.body + rule.head)):
+        return None
+    *body, head = names
+    return Rule(body, head, rule.support, round(rule.confidence, 4), model.blocks.has(body, head))
 
 
 async def _classes(api: Api) -> list[Rule]:
@@ -56,7 +79,7 @@ async def _classes(api: Api) -> list[Rule]:
 
 async def _blocked(api: Api) -> list[Blocked]:
     latest_first = sorted(api.node.engine.model.blocks, key=lambda block: -block.time)
-    return [Blocked(body, head, datetime.fromtimestamp(time, UTC)) for body, head, time in latest_first]
+    return [Blocked(body, head, datetime.fromtimestamp(at, UTC)) for body, head, at in latest_first]
 
 
 KINDS = {"pairs": _pairs, "families": _families, "classes": _classes, "blocked": _blocked}
