@@ -89,3 +89,38 @@ def test_the_report_is_a_table_and_a_plot(tmp_path):
 
 def test_a_history_with_nothing_to_predict_says_so():
     assert "no click or rating" in evaluate("item,title\na,A\n").stderr
+
+
+def test_density_counts_each_visitor_and_item_once():
+    found = report("user,item\nu,a\nu,b\nu,a\nv,a\nw,c\n", "--no-each-source")
+    assert (found["visitors"], found["items"], found["density"]) == (3, 3, pytest.approx(400 / 9))
+
+
+def test_rating_error_is_that_of_predictions_made_before_each_rating():
+    tastes = {"a": (5, 1), "b": (1, 5), "c": (5, 1), "d": (1, 5)}
+    rows = "".join(f"u{n},{item},{both[n % 2]}\n" for n in range(60) for item, both in tastes.items())
+    found = report("user,item,rating\n" + rows, "--no-each-source")
+    errors = found["rating_error"]
+    assert found["ratings"] > 200 and errors["overall mean"]["mae"] == pytest.approx(2, abs=0.05)
+    # Nothing tells a first rating, which misses by 2, so no honest method gets below a quarter of that.
+    assert 0.45 < errors["Rulestream"]["mae"] < 0.9 * errors["item's mean"]["mae"]
+    assert "RMSE" in evaluate("user,item,rating\n" + rows, "--no-each-source").stdout
+
+
+def test_repeat_purchases_are_told_from_new_ones_and_refunds_are_not_predicted():
+    steps = [("a", "purchase"), ("b", "view"), ("a", "buy"), ("b", "purchase"), ("c", "refund")]
+    events = [{"type": "click", "user": "u", "item": item, "action": action} for item, action in steps]
+    rows = "".join(json.dumps(event | {"time": 100_000 * day}) + "\n" for day, event in enumerate(events, 1))
+    found = report(rows, "--no-each-source")
+    assert (found["predictions"], found["repeat_purchases"], found["new_purchases"]) == (4, 1, 2)
+    popularity = found["methods"]["popularity"]
+    assert (popularity["repeat_purchases"], popularity["new_purchases"]) == (100, 50)
+
+
+def test_users_unlike_any_group_have_a_hit_rate_of_their_own():
+    chance = random.Random(0)
+    visits = [chance.sample(range(100, 400), 6) if n % 5 == 4 else range(6) for n in range(100)]
+    rows = "user,item\n" + "".join(f"u{n},i{item}\n" for n, items in enumerate(visits) for item in items)
+    found = report(rows, "--no-each-source")
+    scores = found["methods"]["Rulestream"]
+    assert 30 <= found["unusual_users"] <= 66 and scores["unusual_users"] < 20 < 70 < scores["hit_rate"]

@@ -1,4 +1,4 @@
-"""Turns a history into an exam: before a sample of its events, a request that should prefetch_row them."""
+"""Turns a history into an exam: before a sample of its events, a request that should predict them."""
 
 import math
 import random
@@ -10,7 +10,10 @@ from itertools import chain
 import msgspec
 
 from rulestream.events import BadEventError, Event, EventDecoder
+from rulestream.events.actions import Actions
 from rulestream_service.evaluation.baselines import LastClick, Popularity, first
+from rulestream_service.evaluation.likeness import LATEST_ITEMS, Likeness
+from rulestream_service.evaluation.ratings import RatingExam
 from rulestream_service.evaluation.scores import Lists, Question
 from rulestream_service.files.history import History
 from rulestream_service.files.ordering import Row
@@ -21,12 +24,15 @@ NEW_ITEM = 5
 
 @dataclass(slots=True)
 class Visitor:
+    number: int
     events: int = 0
     last_item: str | None = None
     last_click: float = -math.inf
     session: str | None = None
     seen: set[str] = field(default_factory=set)  # in this session
     rated: set[str] = field(default_factory=set)
+    met: dict[str, bool] = field(default_factory=dict)  # every item so far, with whether they bought it
+    chosen: list[str] = field(default_factory=list)  # the latest that were new to them, but for dislikes
 
 
 class Exam:
@@ -38,6 +44,9 @@ class Exam:
         self._random = random.Random(0)
         self._visitors: OrderedDict[tuple[str | None, str | None], Visitor] = OrderedDict()
         self._popularity, self._rules = Popularity(), LastClick()
+        self._actions, self._likeness = Actions(self._settings.action_weight), Likeness()
+        self.ratings = RatingExam(self._settings.like_from)
+        self.visitors = self.pairs = 0  # in all; a pair is a visitor and an item that they met
         self.questions: list[Question] = []
         self.baselines = {"last click": Lists(), "popularity": Lists()}
         self.items: Counter[str] = Counter()  # events so far of every item known
@@ -66,8 +75,12 @@ class Exam:
             self.items[str(event.item)] += 0
         elif event.type == "session_close":
             self._visitor(event).seen.clear()
-        if event.type not in ("click", "rating"):
+        action = self._actions.of(event.action or "view")
+        if event.type != "rating" and not (
+            event.type == "click" and action.seen and (event.item or event.items)
+        ):
             return []
+        buys = event.type == "click" and action.bought
         visitor = self._visitor(event)
         if event.type == "click":
             idle = not event.session and now - visitor.last_click > self._settings.session_gap
@@ -76,20 +89,25 @@ class Exam:
             visitor.session, visitor.last_click = event.session, now
         items = event.items if event.type == "click" and event.items else [str(event.item)]
         wanted = event.rating is None or event.rating >= self._settings.like_from
-        asked = self._ask(event, visitor, items, wanted) if self._random.random() < self._share else []
-        self._learn(event, visitor, items, wanted)
+        asked = []
+        if self._random.random() < self._share:
+            asked = self._ask(event, visitor, items, wanted, buys) + self._ask_rating(event)
+        self._learn(event, visitor, items, wanted, buys)
         return asked
 
     def _visitor(self, event: Event) -> Visitor:
         key = (event.user, None if event.user else event.session)
         anonymous = self._visitors.pop((None, event.session), None)  # a user takes it over at login
-        visitor = self._visitors.pop(key, None) or anonymous or Visitor()
+        visitor = self._visitors.pop(key, None) or anonymous
+        if visitor is None:
+            self.visitors += 1
+            visitor = Visitor(self.visitors)
         self._visitors[key] = visitor
         if len(self._visitors) > self._settings.max_visitors:
             self._visitors.popitem(last=False)
         return visitor
 
-    def _ask(self, event: Event, visitor: Visitor, items: list[str], wanted: bool) -> list[Event]:
+    def _ask(self, event: Event, visitor: Visitor, items: list[str], wanted: bool, buys: bool) -> list[Event]:
         """Of a basket, one item is hidden and the others are shown. No method learns where it stood."""
         at = self._random.randrange(len(items))
         item, shown = items[at], items[:at] + items[at + 1 :]
@@ -97,7 +115,16 @@ class Exam:
         if item in left_out:
             return []  # no list may hold it
         number, top = len(self.questions), self._settings.top
-        question = Question(item, wanted, visitor.events < NEW_USER, self.items[item] < NEW_ITEM)
+        question = Question(
+            item,
+            wanted,
+            new_user=visitor.events < NEW_USER,
+            new_item=self.items[item] < NEW_ITEM,
+            repeat=visitor.met.get(item, False) if buys else None,
+            likeness=self._likeness.of(visitor.number, visitor.chosen)
+            if len(visitor.chosen) >= NEW_USER
+            else None,
+        )
         self.questions.append(question)
         heads = self._rules.ranked(shown[-1] if shown else visitor.last_item)
         popular = first(self._popularity.ranked, top, left_out)
@@ -106,14 +133,34 @@ class Exam:
         self.baselines["last click"].add(number, question, ruled)
         return [Event("request", event.user, event.session, id=str(number), items=shown or None)]
 
-    def _learn(self, event: Event, visitor: Visitor, items: list[str], wanted: bool) -> None:
+    def _ask_rating(self, event: Event) -> list[Event]:
+        if event.rating is None:
+            return []
+        item = str(event.item)
+        request = Event("request", event.user, id=self.ratings.ask(item, event.rating))
+        request.candidates = [item]
+        request.predict = request.include_seen = True
+        return [request]
+
+    def _meet(self, visitor: Visitor, item: str, wanted: bool, buys: bool) -> None:
+        if item not in visitor.met:
+            self.pairs += 1
+            if wanted:
+                self._likeness.learn(visitor.number, item)
+                visitor.chosen = [*visitor.chosen, item][-LATEST_ITEMS:]
+        visitor.met[item] = buys or visitor.met.get(item, False)
+
+    def _learn(self, event: Event, visitor: Visitor, items: list[str], wanted: bool, buys: bool) -> None:
         for item in items:
             self.items[item] += 1
+            self._meet(visitor, item, wanted, buys)
             if wanted:
                 if event.learn is not False:
                     self._popularity.learn(item)
                     self._rules.learn(visitor.last_item, item)
                 visitor.last_item = item
         visitor.events += 1
-        self.has_likes |= (event.action or "").lower() == "purchase"
+        self.has_likes |= buys
+        if event.rating is not None and event.learn is not False:
+            self.ratings.learn(items[0], event.rating)
         (visitor.seen if event.type == "click" else visitor.rated).update(items)

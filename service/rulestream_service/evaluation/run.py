@@ -8,7 +8,8 @@ from rulestream.answers import Answer
 from rulestream.runtime.local import LocalRuntime
 from rulestream.settings import Settings
 from rulestream_service.evaluation.exam import Exam
-from rulestream_service.evaluation.scores import Lists, Report
+from rulestream_service.evaluation.ratings import ID_PREFIX
+from rulestream_service.evaluation.scores import Lists, Report, unusual
 from rulestream_service.files.history import History
 from rulestream_service.files.opening import FileError
 
@@ -33,21 +34,25 @@ def evaluate(history: History, predictions: int, each_source: bool) -> Report:
     if not exam.questions:
         raise FileError("there is no click or rating to predict")
 
-    def sit(name: str, settings: Settings) -> Lists:
+    def sit(name: str, settings: Settings, ratings: dict[int, float]) -> Lists:
         lists = Lists()
         rows = history.tracked(history.sorter.merged(runs), name, exam.size)
         for output in LocalRuntime(replace(settings, because=False)).replay(rows):
             for answer in (_answer(value) for _, value in output.answers):
-                if answer.trigger == "request":
-                    number = int(str(answer.event))
+                if answer.trigger != "request":
+                    continue
+                number = int(str(answer.event).removeprefix(ID_PREFIX))
+                if not str(answer.event).startswith(ID_PREFIX):
                     lists.add(number, exam.questions[number], [entry.item for entry in answer.items])
+                elif answer.items and (rating := answer.items[0].predicted_rating) is not None:
+                    ratings[number] = rating
         return lists
 
     settings = history.settings
-    methods = {"Rulestream": sit("Rulestream", settings), **exam.baselines}
+    methods = {"Rulestream": sit("Rulestream", settings, exam.ratings.predicted), **exam.baselines}
     if each_source:
         for name, sources in _trials(settings.sources, exam).items():
-            methods[name] = sit(name, replace(settings, sources=sources))
+            methods[name] = sit(name, replace(settings, sources=sources), {})
     wanted = [question for question in exam.questions if question.wanted]
     return Report(
         top=settings.top,
@@ -55,5 +60,13 @@ def evaluate(history: History, predictions: int, each_source: bool) -> Report:
         dislikes=len(exam.questions) - len(wanted),
         new_users=sum(question.new_user for question in wanted),
         new_items=sum(question.new_item for question in wanted),
+        unusual_users=sum(unusual(exam.questions)),
+        repeat_purchases=sum(question.repeat is True for question in wanted),
+        new_purchases=sum(question.repeat is False for question in wanted),
+        visitors=exam.visitors,
+        items=len(exam.items),
+        density=100 * exam.pairs / (exam.visitors * len(exam.items)),
+        ratings=len(exam.ratings.predicted),
+        rating_error=exam.ratings.errors(),
         methods={name: lists.scores(exam.questions, len(exam.items)) for name, lists in methods.items()},
     )

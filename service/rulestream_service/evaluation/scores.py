@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
+
+from rulestream_service.evaluation.ratings import RatingError
 
 PERIODS = 10
 
@@ -14,6 +16,17 @@ class Question(NamedTuple):
     wanted: bool  # false for a rating below --like
     new_user: bool
     new_item: bool
+    repeat: bool | None = None  # whether they had bought it before; None if this is no purchase
+    likeness: float | None = None  # to their nearest visitors; None while too little is known of them
+
+
+def unusual(questions: Sequence[Question]) -> list[bool]:
+    """Mark the tenth of the choices whose visitors were least like any others, unless all were as like."""
+    known = sorted(one.likeness for one in questions if one.wanted and one.likeness is not None)
+    if not known:
+        return [False] * len(questions)
+    most = known[(len(known) - 1) // 10]
+    return [one.wanted and one.likeness is not None and most >= one.likeness < known[-1] for one in questions]
 
 
 @dataclass
@@ -27,6 +40,9 @@ class Scores:
     false_positives: float | None
     new_users: float | None
     new_items: float | None
+    unusual_users: float | None
+    repeat_purchases: float | None
+    new_purchases: float | None
     by_period: list[float | None]
 
 
@@ -37,7 +53,15 @@ class Report:
     dislikes: int
     new_users: int
     new_items: int
+    unusual_users: int
+    repeat_purchases: int
+    new_purchases: int
+    visitors: int
+    items: int
+    density: float  # the percentage of all pairs of a visitor and an item that met
     methods: dict[str, Scores]
+    ratings: int  # that were predicted
+    rating_error: dict[str, RatingError]
 
 
 def _percent(values: Sequence[float]) -> float | None:
@@ -69,5 +93,8 @@ class Lists:
             false_positives=_percent([rank < math.inf for q, rank in ranked if not q.wanted]),
             new_users=_percent([rank < math.inf for q, rank in ranked if q.wanted and q.new_user]),
             new_items=_percent([rank < math.inf for q, rank in ranked if q.wanted and q.new_item]),
+            unusual_users=_percent([rank < math.inf for _, rank in compress(ranked, unusual(questions))]),
+            repeat_purchases=_percent([rank < math.inf for q, rank in ranked if q.repeat]),
+            new_purchases=_percent([rank < math.inf for q, rank in ranked if q.repeat is False]),
             by_period=[_percent(hits[start:end]) for start, end in pairwise(cuts)],
         )

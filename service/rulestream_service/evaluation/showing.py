@@ -1,6 +1,6 @@
 """A report as a table and a bar chart for the terminal, and as a picture."""
 
-from dataclasses import astuple
+from collections.abc import Mapping
 from pathlib import Path
 
 from rich import box
@@ -10,29 +10,59 @@ from rich.table import Table
 
 from rulestream_service.evaluation.scores import PERIODS, Report
 
-HEADINGS = ("Hit\nrate", "MRR", "NDCG", "Coverage", "False\npositives", "New\nusers", "New\nitems")
+OVERALL = {
+    "Hit\nrate": "hit_rate",
+    "MRR": "mrr",
+    "NDCG": "ndcg",
+    "Coverage": "coverage",
+    "False\npositives": "false_positives",
+}
+# Each is a hit rate in Scores, and a number of predictions in the Report.
+CASES = {
+    "New\nusers": "new_users",
+    "New\nitems": "new_items",
+    "Unusual\nusers": "unusual_users",
+    "Repeat\npurchases": "repeat_purchases",
+    "New\npurchases": "new_purchases",
+}
 
 
-def print_report(report: Report) -> None:
+def _table(columns: dict[str, str], methods: Mapping[str, object], digits: int = 1) -> Table:
     table = Table("Method", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, show_edge=False)
     table.columns[0].no_wrap = True
-    for heading in HEADINGS:
+    for heading in columns:
         table.add_column(heading, justify="right")
+    for name, scores in methods.items():
+        figures = [getattr(scores, field) for field in columns.values()]
+        table.add_row(name, *("-" if figure is None else f"{figure:.{digits}f}" for figure in figures))
+    return table
+
+
+def _bars(report: Report) -> Table:
     bars = Table.grid(padding=(0, 2))
     best = max(scores.hit_rate or 0 for scores in report.methods.values())
     for name, scores in report.methods.items():
-        figures = astuple(scores)[: len(HEADINGS)]
-        table.add_row(name, *("-" if figure is None else f"{figure:.1f}" for figure in figures))
         bar = ProgressBar(best or 1, scores.hit_rate or 0, 50, complete_style="cyan", finished_style="cyan")
         bars.add_row(name, bar, f"{scores.hit_rate or 0:.1f}")
+    return bars
+
+
+def print_report(report: Report) -> None:
     console = Console(highlight=False)
     console.print(
+        f"{report.visitors:,} visitors and {report.items:,} items, with a density of {report.density:.3g}%.\n"
         f"Percentages for lists of {report.top}, over {report.predictions:,} clicks and likes "
-        f"({report.new_users:,} by new users, {report.new_items:,} of new items) "
         f"and {report.dislikes:,} dislikes.",
         soft_wrap=True,
     )
-    console.print("", table, "\nHit rate", bars)
+    console.print("", _table(OVERALL, report.methods))
+    cases = _table(CASES, report.methods)
+    cases.add_row("(predictions)", *(f"{getattr(report, field):,}" for field in CASES.values()), style="dim")
+    console.print("\nHit rate in hard cases", cases)
+    if report.ratings:
+        errors = _table({"MAE": "mae", "RMSE": "rmse"}, report.rating_error, digits=3)
+        console.print(f"\nError of {report.ratings:,} predicted ratings", errors)
+    console.print("\nHit rate", _bars(report))
 
 
 def draw_report(report: Report, path: Path) -> None:
