@@ -44,7 +44,7 @@ def evaluate(
     reading: FileSettings,
     settings: Settings,
 ) -> None:
-    """Measure how well the lists prefetch_row your own history, beside simple baselines."""
+    """Measure how well the lists predict your own history, beside simple baselines."""
     from rulestream_service.evaluation import run, showing
     from rulestream_service.files.history import read_history
 
