@@ -1,14 +1,12 @@
 """`rulestream` with Count's de-duplication taken out, to show that the checks notice."""
 
-import numpy as np
-
-from rulestream.mining.rules.observations import OBSERVATION
+from rulestream.mining.rules.observations import Observation
 from rulestream.stages.count.stage import Count
 from rulestream_service.cli import main
 
 
 def add_even_if_seen(self, packet, out):
-    self._add(np.frombuffer(packet.observations, OBSERVATION), packet.names, out)
+    self._add(Observation.read(packet.observations), packet.names, out)
 
 
 if __name__ == "__main__":

@@ -11,20 +11,7 @@ from rulestream.formats import Format
 from rulestream.mining.rules.support import ITEM, RULE
 
 # What is stored of an item's header. The rest says where the row lies in one process's memory.
-FIELDS = [
-    "key",
-    "size",
-    "sessions",
-    "repeats",
-    "likes",
-    "dislikes",
-    "trend",
-    "burst",
-    "latest",
-    "born",
-    "changes",
-    "touched",
-]
+FIELDS = [name for name in ITEM.names or () if name not in ("start", "room", "since")]
 STORED = np.dtype([(name, ITEM[name]) for name in FIELDS])
 
 _HEADER_1 = np.dtype(
@@ -58,7 +45,12 @@ def _to_version_2(payload: bytes) -> bytes:
     old = np.frombuffer(payload, _HEADER_1, 1)
     rules = np.frombuffer(payload, _RULE_1, old["size"][0], old.nbytes)
     header = _by_name(old, STORED)
-    return header.tobytes() + _by_name(rules, RULE).tobytes() + payload[old.nbytes + rules.nbytes :]
+    # Visitors were not counted. Sessions stand in for them, or an upgrade would empty a site's lists.
+    header["visitors"] = np.maximum(old["sessions"], old["likes"] + old["dislikes"]).clip(max=0xFF)
+    header["inherited"] = True
+    new_rules = _by_name(rules, RULE)
+    new_rules["seen_at"] = (old["sessions"] + old["likes"]).astype("u2")
+    return header.tobytes() + new_rules.tobytes() + payload[old.nbytes + rules.nbytes :]
 
 
 ITEM_FORMAT = Format("item row", _to_version_2)

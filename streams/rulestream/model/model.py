@@ -15,6 +15,7 @@ from rulestream.model.families import MinedFamilies
 from rulestream.model.items import Items
 from rulestream.model.ratings import Ratings
 from rulestream.model.recent import RecentSessions
+from rulestream.model.sales import Sales
 from rulestream.model.search import Search
 from rulestream.model.trending import Trending
 from rulestream.settings import Settings
@@ -28,6 +29,7 @@ class Model:
         self.search = Search(self.items, self.catalogue, settings)
         self.content = Content(self.items, self.catalogue)
         self.blocks = Blocks()
+        self.sales = Sales()
         self.ratings = Ratings()
         self.profiles: dict[int, dict[str, Any]] = {}
         self.private: set[int] = set()  # visitors whose profile shapes only their own lists
@@ -40,6 +42,7 @@ class Model:
             kinds.ITEM: self._apply_items,
             kinds.LISTING: self._apply_listings,
             kinds.BLOCKS: self._apply_blocks,
+            kinds.SALES: self.sales.apply,
             kinds.RATING: self.ratings.apply,
             kinds.PROFILE: self._apply_profiles,
             kinds.BASKET: self.recent.apply,

@@ -11,6 +11,7 @@ from rulestream.model.weights import by_name
 ITEM = b"a"  # + item: an item's row, as in item_rows.py. Count writes it.
 LISTING = b"l"  # + item: a Listing. Count writes it.
 BLOCKS = b"x"  # + item: the Blocks that have it as their head. Count writes it.
+SALES = b"d"  # + item: its DaySales. Count writes it.
 RATING = b"r"  # + visitor + item: a RATED. Visit writes it, and all that follow.
 PROFILE = b"p"  # + visitor: their attributes as a map, and whether no fit may use them
 BASKET = b"b"  # + visitor + serial: a closed session's distinct item keys, each a little-endian u8
@@ -24,6 +25,7 @@ TOTALS = b"T"  # + row: one partition's DayTotals or Outcomes
 
 LISTING_FORMAT = Format("listing")
 BLOCKS_FORMAT = Format("list of blocked rules")
+SALES_FORMAT = Format("row of sales")
 RATING_FORMAT = Format("rating")
 PROFILE_FORMAT = Format("profile")
 BASKET_FORMAT = Format("basket")

@@ -23,13 +23,15 @@ NO_EXAMPLES = Example.zeros(0)
 
 
 class Context(msgspec.Struct, gc=False):
-    """What is known of a visitor, as packed CLICKs and RATEDs."""
+    """What is known of a visitor, as packed Clicks, Rateds and Purchases."""
 
     visitor: int
     now: float
     history: bytes
     clicks: bytes
     ratings: bytes
+    purchases: bytes = b""
+    passed: bytes = b""  # the keys of what a very long session met before `clicks`
 
 
 class RequestOptions(NamedTuple):

@@ -37,6 +37,7 @@ COUNTERS = {
     "duplicates": ("stage", (), "Repeats that were not counted again."),
     "forgotten": ("", ("",), "Events dropped because they predate their visitor's forget."),
     "unknown_actions": ("", ("",), "Clicks whose action is unknown, and so weighs as a view."),
+    "shared_sessions": ("", ("",), "Sessions under a user id that many share at once."),
     "expired": ("topic", (), "Records that retention deleted before they were read."),
     "lists_lost": ("missing_from", (), "HTTP lists that the report or the log lacks, as Kafka took nothing."),
     "budget_misses": ("source", (), "Times that mining stopped at its budget."),

@@ -18,10 +18,10 @@ from rulestream.stages.deployment import Chosen, applied, unusual
 from rulestream.stages.messages import Routed
 from rulestream.stages.route import Route
 from rulestream.stages.stage import Output, Stage
+from rulestream.stages.visit.contexts import stranger
 from rulestream.stages.visit.experiments.serving import Serving
 from rulestream.stages.visit.replies import Replies
-from rulestream.stages.visit.requests import context_of
-from rulestream.stages.visit.sessions import Session, Visitor
+from rulestream.stages.visit.sessions import Session
 from rulestream.stages.visit.stage import Visit
 
 _read_answer = msgspec.json.Decoder(Answer).decode
@@ -99,7 +99,7 @@ class Engine:
         if visit:
             seq, context = visit.peek(routed, self._anonymous(event))
         else:
-            seq, context = 0, context_of(routed, Visitor(None, []), b"", 0.0)
+            seq, context = 0, stranger(routed)
         self._replies.answer(routed, seq, context, 0, shown)
 
     def _is_foreign(self, request: Event) -> bool:

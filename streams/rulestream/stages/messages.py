@@ -11,6 +11,7 @@ from rulestream.formats import Format, key_of
 from rulestream.stages.deployment import Chosen
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Marks
+from rulestream.stages.upgrades import packet_to_2
 from rulestream.stages.visit.experiments.notes import AnyNote
 from rulestream.stages.visit.sessions import Session
 
@@ -30,11 +31,20 @@ class Routed(Message, tag=1):
     arrival: float  # when Route took it: the only clock that the counts may depend on
     event: Event
     waited: float = 0.0  # seconds from its record's timestamp to its arrival
+    # It was stored in format version 1. Count may have had its observations in that form, and knows them
+    # again only by their number, so it must give just as many now.
+    inherited: bool = False
 
     @property
     def now(self) -> float:
         """The event's time where that is plausible, for trends that all visitors share."""
         return self.time if self.time < self.arrival else self.arrival
+
+    @property
+    def second(self) -> int:
+        """`now` as counts store it: in whole seconds, and above 0."""
+        now = self.time if self.time < self.arrival else self.arrival
+        return int(now) if now > 1 else 1
 
     def fingerprint(self) -> bytes:
         """Return what tells this event when it is sent again. One with no id has none."""
@@ -113,7 +123,7 @@ class Observed(msgspec.Struct, array_like=True, tag=2):
     names: list[str]
 
 
-PACKET_FORMAT = Format("packet")
+PACKET_FORMAT = Format("packet", packet_to_2)
 pack = PACKET_FORMAT.pack
 _decode = msgspec.msgpack.Decoder(Packet | Observed).decode
 

@@ -32,7 +32,7 @@ def publish(model, changes):
 
 
 def evidence(source, session, occasion=ON_CLOSE, budget_ms=5.0):
-    batch, clicks = Batch(), b"".join(PACK_CLICK.pack(key_of(item), 1, 0, True) for item in session)
+    batch, clicks = Batch(), b"".join(PACK_CLICK.pack(key_of(item), 1, 0, True, 0, 1, 0) for item in session)
     batch.add(Context(1, 0, b"", clicks, b""), occasion, RequestOptions(10, False))
     found = source.propose(batch.queries(), budget_ms)
     assert len(set(found["item"])) == len(found)
@@ -143,7 +143,10 @@ def test_only_a_close_is_offered_what_the_mined_families_derive_from_its_rules()
     _, source = mined(["ABCD"] * 6 + ["AB", "AC", "BC"] * 2)
     strengths = []
     for occasion in (ON_CLICK, ON_CLOSE):
-        batch, clicks = Batch(), b"".join(PACK_CLICK.pack(key_of(item), 1, 0, True) for item in "ABC")
+        batch, clicks = (
+            Batch(),
+            b"".join(PACK_CLICK.pack(key_of(item), 1, 0, True, 0, 1, 0) for item in "ABC"),
+        )
         batch.add(Context(1, 0, b"", clicks, b""), occasion, RequestOptions(10, False))
         strengths.append(source.propose(batch.queries(), budget_ms=0.0)["strength"].tolist())
     assert strengths == [[], [pytest.approx(6 / (6 + 3))]]

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from rulestream.formats import hashed_id, key_of
-from rulestream.mining.rules.observations import OBSERVATION
+from rulestream.mining.rules.observations import Observation
 from rulestream.stages.messages import AnyMessage, Claim, Handover, Note, Observed, Packet, Routed
 from rulestream.stages.table import STAMP, Marks
 from rulestream.stages.visit.experiments.outbox import NOTES_SENT
@@ -95,7 +95,7 @@ class InFlight:
         return Packet(None, kept) if kept else None
 
     def _carried_observations(self, partition: int, packet: Observed) -> Observed | None:
-        observed = np.frombuffer(packet.observations, OBSERVATION)
+        observed = Observation.read(packet.observations)
         received, source = self._counters["count", partition], key_of(packet.source)
         start = max(0, received[source] - packet.first)
         received[source] = max(received[source], packet.first + len(observed))

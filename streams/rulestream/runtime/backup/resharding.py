@@ -9,7 +9,7 @@ import numpy as np
 
 from rulestream.events import TYPES
 from rulestream.formats import UnknownFormatError, hashed_id, key_of, partition_of, stored_key, visitor_key
-from rulestream.mining.rules.observations import OBSERVATION
+from rulestream.mining.rules.observations import Observation
 from rulestream.model.records import ITEM
 from rulestream.runtime.backup.file import Frame, Section
 from rulestream.runtime.backup.in_flight import SENDERS
@@ -103,7 +103,7 @@ class Resharder:
 
     def _split(self, packet: Packet | Observed) -> Iterator[tuple[int, Packet | Observed]]:
         if isinstance(packet, Observed):
-            observed = np.frombuffer(packet.observations, OBSERVATION)
+            observed = Observation.read(packet.observations)
             owners = partition_of(observed["item"], self._partitions)
             for partition in np.unique(owners).tolist():
                 some = observed[owners == partition]

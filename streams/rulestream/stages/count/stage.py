@@ -7,16 +7,18 @@ import numpy as np
 
 from rulestream.arrays.compiled import Array
 from rulestream.arrays.rows import live_slots, reserve, room_for, slots_of
+from rulestream.arrays.typed import ArrayOf
 from rulestream.formats import Record, hashed_id, key_of, stored_key
-from rulestream.mining.rules import support
-from rulestream.mining.rules.observations import OBSERVATION
+from rulestream.mining.rules import counting, support
+from rulestream.mining.rules.observations import Observation
 from rulestream.model.items import Items
-from rulestream.model.records import BLOCKS, ITEM, LISTING
+from rulestream.model.records import BLOCKS, ITEM, LISTING, SALES
 from rulestream.ranking.recommender import Recommender
 from rulestream.settings import Settings
 from rulestream.stages.count.blocks import BlockedRules
 from rulestream.stages.count.listings import Listings
 from rulestream.stages.count.related import RelatedFeed
+from rulestream.stages.count.sales import Sales
 from rulestream.stages.deployment import LoggedSettings
 from rulestream.stages.messages import Configure, Observed, Routed, unpack, unseen
 from rulestream.stages.stage import Output
@@ -35,6 +37,7 @@ class Count:
         self._logged = LoggedSettings(settings)
         self._rows_per_tick = settings.budget_ms * ROWS_PER_MS
         self._items, self._listings = Items(), Listings(self._item_cap())
+        self._sales = Sales(self._item_cap())
         self._counters, self._marks = Counters(), Marks()
         self._blocked = BlockedRules()
         self.tables = [
@@ -42,6 +45,7 @@ class Count:
             self._marks,
             self._logged.table,
             self._blocked.table,
+            self._sales.table,
             *self._listings.tables,
         ]
         self._related = RelatedFeed(self._items, recommender)
@@ -58,8 +62,10 @@ class Count:
     def _set_limits(self) -> None:
         settings = self._logged.current
         half_life = settings.trend_half_life * 3600.0
-        self._limits = support.Limits(self._item_cap(), settings.max_heads, settings.max_support, half_life)
-        self._listings.tables[0].cap = self._limits.items
+        self._limits = counting.RowLimits(
+            self._item_cap(), settings.max_heads, settings.max_support, half_life
+        )
+        self._listings.tables[0].cap = self._sales.table.cap = self._limits.items
 
     def process(self, values: Sequence[bytes], out: Output) -> None:
         for value in values:
@@ -77,32 +83,31 @@ class Count:
                         self._blocked.update(routed, out)
 
     def _on_observed(self, packet: Observed, out: Output) -> None:
-        observed, source = np.frombuffer(packet.observations, OBSERVATION), key_of(packet.source)
+        observed, source = Observation.read(packet.observations), key_of(packet.source)
         seen = min(max(self._counters.read(source) - packet.first, 0), len(observed))
         if seen:
             out.tally["duplicates", "count"] += seen
         if seen < len(observed):
             self._counters.write(source, packet.first + len(observed))
             self._add(observed[seen:], packet.names, out)
+            self._sales.add(observed[seen:], out)
 
     def _on_items(self, items: list[Routed], out: Output) -> None:
         """An item that is only announced gets an empty row, so that lists can be filled with it."""
         for routed in items:
             self._listings.update(routed, out)
         names = [routed.event.item or "" for routed in items]
-        observed = np.zeros(len(items), OBSERVATION)
-        observed["item"], observed["time"] = (
-            [key_of(name) for name in names],
-            [max(r.now, 1) for r in items],
-        )
-        self._add(np.frombuffer(observed.tobytes(), OBSERVATION), names, out)
+        observed = Observation.zeros(len(items))
+        observed["item"][:] = [key_of(name) for name in names]
+        observed["time"][:] = [routed.second for routed in items]
+        self._add(Observation.read(observed.tobytes()), names, out)
         out.tally["events", "item"] += len(items)
 
-    def _add(self, observed: Array, names: list[str], out: Output) -> None:
+    def _add(self, observed: ArrayOf[Observation], names: list[str], out: Output) -> None:
         items = self._items
         while len(observed):
             woken = np.empty(len(observed), "i8")
-            done, waking = support.add(items.rows, observed, self._added + 1, self._now, self._limits, woken)
+            done, waking = counting.add(items.rows, observed, self._added + 1, self._now, self._limits, woken)
             self._pending.append(woken[:waking])
             self._added += done
             out.tally["rows", "changed"] += waking
@@ -161,7 +166,7 @@ class Count:
             out.changed_since += since[since > 0].tolist()  # before the first tick there is no time
             out.tally["rows", "mined"] += len(slots)
             self._mined.update(slots.tolist())
-            support.mine(rows, slots, np.empty(1, support.RULE))
+            counting.mine(rows, slots, np.empty(1, support.RULE))
             out.model += self._items.records(slots, support.MAX_RULES, only_named=True)
 
     def restore(self, rows: Iterable[tuple[bytes, bytes]]) -> None:
@@ -187,6 +192,7 @@ class Count:
         for table in self._listings.tables:
             yield from (stored_key(LISTING, key) for key in table)
         yield from (stored_key(BLOCKS, key) for key in self._blocked.table)
+        yield from (stored_key(SALES, key) for key in self._sales.table)
         rows = self._items.rows
         yield from (stored_key(ITEM, key) for key in rows.headers["key"][live_slots(rows)].tolist())
 
@@ -198,6 +204,8 @@ class Count:
                 out.model.append((key, self._listings.model_value(hashed_id(key))))
             elif key[:1] == BLOCKS:
                 out.model.append(self._blocked.model_record(hashed_id(key)))
+            elif key[:1] == SALES:
+                out.model.append((key, self._sales.model_value(hashed_id(key))))
             elif key[:1] == ITEM:
                 items[key] = None
         slots = slots_of(self._items.rows, [hashed_id(key) for key in items])

@@ -29,7 +29,7 @@ class Baskets:
 
     def add(self, visitor: int, session: Session, out: Output) -> None:
         """A session that is closed again, after late clicks, replaces its earlier self."""
-        taught = [item for item, _, _, taught in PACK_CLICK.iter_unpack(session.clicks) if taught]
+        taught = [item for item, _, _, taught, *_ in PACK_CLICK.iter_unpack(session.clicks) if taught]
         items = list(dict.fromkeys(taught))[-LONGEST:]
         if len(items) < 2:
             return

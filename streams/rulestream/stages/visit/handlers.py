@@ -4,35 +4,34 @@ import math
 import struct
 from typing import NamedTuple
 
-import msgspec
-
 from rulestream.events import TYPES, Event
 from rulestream.events.actions import OTHER, Actions
 from rulestream.formats import key_of
-from rulestream.mining.rules.observations import CLICK, PACK_CLICK
 from rulestream.ranking.batch import Context
-from rulestream.ranking.queries import ON_CLICK, ON_RATING, ON_REQUEST
 from rulestream.ranking.recommender import Recommender
 from rulestream.settings import Settings
 from rulestream.stages.messages import Idle, Routed
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Table
 from rulestream.stages.visit.baskets import Baskets
+from rulestream.stages.visit.clicks import Clicked, Clicks, names_of
+from rulestream.stages.visit.contexts import Contexts, nobody
 from rulestream.stages.visit.experiments.experiments import Experiments
 from rulestream.stages.visit.observer import Observer
+from rulestream.stages.visit.purchases import Purchases
 from rulestream.stages.visit.ratings import Rating, UserRatings
 from rulestream.stages.visit.replies import Replies
-from rulestream.stages.visit.requests import context_of, nobody
 from rulestream.stages.visit.sessions import Session, Visitor
-from rulestream.stages.visit.visitors import Visitors
+from rulestream.stages.visit.teaching import Teaching
+from rulestream.stages.visit.visitors import Visitors, add_session
 
-CLICK_BYTES = CLICK.itemsize
 _TIME = struct.Struct("<d")
 
 
 class State(NamedTuple):
     visitors: Visitors
     ratings: UserRatings
+    purchases: Purchases
     baskets: Baskets
     forgotten: Table  # each row is the time of a forget, and its fingerprint if it had an id
 
@@ -54,11 +53,15 @@ class Handlers:
         experiments: Experiments,
     ) -> None:
         self._experiments = experiments
-        self._recommender, self._observer, self._replies = recommender, observer, replies
-        self._visitors, self._ratings, self._baskets, self._forgotten = state
+        self._recommender, self._replies = recommender, replies
+        self._visitors, self._ratings, self._purchases, self._baskets, self._forgotten = state
         self._settings = settings
         self._gap, self._longest = settings.session_gap, settings.max_session
         self._actions = Actions(settings.action_weight)
+        self._contexts = Contexts(self._ratings, self._purchases, self._gap)
+        self.context = self._contexts.live
+        self._teaching = Teaching(recommender, replies)
+        self._clicks = Clicks(settings, self._ratings, self._purchases, observer, self._teaching)
         self._by_type = {
             "click": self._on_click,
             "rating": self._on_rating,
@@ -92,13 +95,6 @@ class Handlers:
                 self._visitors.save(routed.visitor, visitor, routed.arrival)
         out.tally["events", event.type or ""] += 1
 
-    def context(self, routed: Routed, visitor: Visitor) -> Context:
-        return context_of(routed, visitor, self._ratings.ratings(routed.visitor), self._gap)
-
-    def _context_in(self, session: Session, routed: Routed, visitor: Visitor) -> Context:
-        key = routed.visitor
-        return Context(key, routed.now, visitor.history(session), session.clicks, self._ratings.ratings(key))
-
     def _answer(self, routed: Routed, context: Context, chosen: int = 0) -> None:
         if routed.event.respond is not False and TYPES[routed.event.type or ""].answered:
             if routed.event.placement and routed.event.type not in ("request", "forget"):
@@ -112,76 +108,56 @@ class Handlers:
             out.tally["unknown_actions", ""] += 1
         if event.list:
             self._experiments.on_list_click(routed)
-        if action.bought:
-            self._experiments.on_purchase(routed)
-        elif action.takes_back:
+        if action.takes_back:
             self._experiments.on_refund(routed)
-        if not action.seen or not (event.item or event.items):
+            self._clicks.refund(routed, visitor, out)
+        names = names_of(routed)
+        if action.bought:
+            if names := self._clicks.new_lines(routed, visitor, names):
+                self._experiments.on_purchase(routed)
+            else:
+                out.tally["duplicates", "order"] += 1
+        if not (names and (action.seen or action.bought)):
             return self._answer(routed, self.context(routed, visitor))
         session = self._session_for(routed, visitor, out)
-        context = self._context_in(session, routed, visitor)
-        weight = action.weight
-        room = self._longest - session.length if weight and event.learn is not False else 0
-        if event.items:
-            names = dict(sorted((key_of(name), name) for name in event.items))
-            basket, item = session.length % 0xFFFE + 1, list(names)[self.seq % len(names)]
-            new = b"".join(PACK_CLICK.pack(key, weight, basket, n < room) for n, key in enumerate(names))
-            session.widest = max(session.widest, len(names))
+        context = self._contexts.within(session, routed, visitor)
+        click = Clicked(routed, action, names, self.seq % len(names), visitor, session, context)
+        if action.bought:
+            self._clicks.buy(click, out)
         else:
-            names = {(item := key_of(event.item or "")): event.item or ""}
-            new = PACK_CLICK.pack(item, weight, 0, room > 0)
-        if room > 0:
-            self._teach_ranker(context, item, ON_CLICK if context.clicks else ON_REQUEST)
-            if len(names) > 1:
-                self._teach_basket(context, new, self.seq % len(names))
-            self._observer.clicked(context.clicks, new[: room * CLICK_BYTES], names, context.now)
-        context.clicks += new
-        session.clicks = context.clicks[-(self._longest + session.widest) * CLICK_BYTES :]
-        session.length += len(names)
-        session.unfinished, session.responds = True, event.respond is not False
-        visitor.extend(session, routed.time)
-        if action.bought and event.user:
-            like = Rating(self._settings.max_rating, False, event.learn is not False)
-            context.ratings = self._ratings.rate(routed, names, like, out)
-        self._answer(routed, context, item)
+            self._clicks.view(click)
+        if event.respond is not False:
+            context = self._contexts.within(session, routed, visitor) if action.bought else context
+            self._answer(routed, context, list(names)[click.chosen])
 
     def _session_for(self, routed: Routed, visitor: Visitor, out: Output) -> Session:
-        session = visitor.session_at(routed.event.session, routed.time, self._gap)
-        # Without this, a site whose session id is a lasting cookie would stop teaching for good.
-        if session and session.length >= self._longest and routed.time > session.last + self._gap:
-            session.closed, session = session.last, None
-        if session is None:
-            for earlier in visitor.sessions:
-                if earlier.last + self._gap < routed.time:
-                    self._time_out(routed.visitor, visitor, earlier, routed.arrival, out)
-            session = visitor.add(Session(routed.event.session, routed.time, routed.time))
+        event = routed.event
+        session = visitor.session_at(event.session, routed.time, self._gap)
+        if session is not None:
+            # Without this, a site whose session id is a lasting cookie would stop teaching for hours.
+            spent = session.length >= self._longest and routed.time > session.last + self._gap
+            if not (spent or (event.order and session.is_only_another_order(key_of(event.order)))):
+                return session
+            session.closed = session.last
+        for earlier in visitor.sessions:
+            if earlier is session or earlier.last + self._gap < routed.time:
+                self._time_out(routed.visitor, visitor, earlier, routed.arrival, out)
+        return self._open(routed, visitor, out)
+
+    def _open(self, routed: Routed, visitor: Visitor, out: Output) -> Session:
+        session = Session(routed.event.session, routed.time, routed.time)
+        add_session(visitor, session, self._gap, out)
         return session
-
-    def _teach_ranker(self, before: Context, chosen: int, occasion: int) -> None:
-        known = before.clicks or before.history or before.ratings
-        if known and self._recommender.wants_lesson(in_session=occasion == ON_CLICK):
-            self._replies.lesson(before, occasion, chosen, include_seen=occasion != ON_RATING)
-
-    def _teach_basket(self, before: Context, basket: bytes, hidden: int) -> None:
-        """A basket has no next click, so the lesson is to find one of its items from the rest."""
-        if self._recommender.wants_lesson(in_session=True):
-            at = hidden * CLICK_BYTES
-            rest = msgspec.structs.replace(
-                before, clicks=before.clicks + basket[:at] + basket[at + CLICK_BYTES :]
-            )
-            self._replies.lesson(rest, ON_CLICK, PACK_CLICK.unpack_from(basket, at)[0], include_seen=False)
 
     def _on_rating(self, routed: Routed, visitor: Visitor, out: Output) -> None:
         event, context = routed.event, self.context(routed, visitor)
         item, rating = key_of(event.item or ""), Rating(event.rating or 0.0, True, event.learn is not False)
         ratings = self._ratings.rate(routed, {item: event.item or ""}, rating, out)
+        if routed.time < visitor.shared_until:
+            return self._answer(routed, context)
         new_like = len(ratings) > len(context.ratings) and rating.value >= self._settings.like_from
         if new_like and rating.taught:
-            # What is rated has often just been clicked, and must not be left out of the lesson for that.
-            before = Context(
-                routed.visitor, context.now, context.history + context.clicks, b"", context.ratings
-            )
-            self._teach_ranker(before, item, ON_RATING)
+            self._teaching.liked(context, item)
         context.ratings = ratings
         self._answer(routed, context, item if new_like else 0)
 
@@ -191,11 +167,11 @@ class Handlers:
     def _on_close(self, routed: Routed, visitor: Visitor, out: Output) -> None:
         session = visitor.session_at(routed.event.session, routed.time, self._gap)
         # A close that outruns its clicks leaves an empty session for them to join.
-        session = session or visitor.add(Session(routed.event.session, routed.time, routed.time))
+        session = session or self._open(routed, visitor, out)
         if session.unfinished:
             self._baskets.add(routed.visitor, session, out)
         session.closed, session.unfinished = routed.time, False
-        self._answer(routed, self._context_in(session, routed, visitor))
+        self._answer(routed, self._contexts.within(session, routed, visitor))
 
     def on_idle(self, idle: Idle, out: Output) -> None:
         if self._visitors.still_idle(idle):
@@ -212,13 +188,14 @@ class Handlers:
             if session.responds and session.closed == math.inf:
                 close = Event("session_close", visitor.user, session.name)
                 routed = Routed(0, key, session.last + self._gap, arrival, close)
-                self._answer(routed, self._context_in(session, routed, visitor))
+                self._answer(routed, self._contexts.within(session, routed, visitor))
 
     def _on_forget(self, routed: Routed, out: Output) -> None:
         self.seq += 1
         self._replies.flush(out)  # so that nothing is mined for them after this
         self._visitors.forget(routed.visitor)
         self._ratings.forget(routed.visitor, out)
+        self._purchases.table.pop(routed.visitor)
         self._baskets.forget(routed.visitor, out)
         self._recommender.forget(routed.visitor)
         self._experiments.on_forget(routed)

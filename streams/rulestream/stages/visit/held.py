@@ -12,7 +12,7 @@ import numpy as np
 from rulestream.events import Event
 from rulestream.experiments.orders import Order
 from rulestream.formats import visitor_key
-from rulestream.mining.rules.observations import CLICK, RATED
+from rulestream.mining.rules.observations import CLICK, RATED, Purchase
 from rulestream.model.model import Model
 from rulestream.stages import facts
 from rulestream.stages.visit.sessions import Session
@@ -44,6 +44,13 @@ class HeldRating(msgspec.Struct):
     learned: bool
 
 
+class HeldPurchase(msgspec.Struct):
+    item: str
+    times: int
+    first: datetime
+    last: datetime
+
+
 class HeldOrder(msgspec.Struct):
     time: datetime
     items: list[str]
@@ -65,6 +72,7 @@ class Held(msgspec.Struct):
     sessions: list[HeldSession]
     earlier_clicks: list[HeldClick]  # the last of the sessions that are no longer kept
     ratings: list[HeldRating]
+    purchases: list[HeldPurchase]
     profile: dict[str, Any]
     orders: list[HeldOrder]
     variants: list[HeldVariant]
@@ -103,6 +111,14 @@ def _ratings(model: Model, packed: bytes) -> list[HeldRating]:
     ]
 
 
+def _purchases(model: Model, packed: bytes) -> list[HeldPurchase]:
+    bought = Purchase.read(packed)
+    rows = zip(
+        _names(model, bought["item"].tolist()), bought[["times", "first", "last"]].tolist(), strict=True
+    )
+    return [HeldPurchase(name, times, _moment(first), _moment(last)) for name, (times, first, last) in rows]
+
+
 def _order(model: Model, order: Order) -> HeldOrder:
     items = _names(model, [item for line in order.lines for item in line.items])
     value = math.fsum(line.value for line in order.lines)
@@ -125,7 +141,8 @@ def held_on(visit: Visit, model: Model, user: str | None, session: str | None) -
         session,
         [_session(model, one) for one in visitor.sessions],
         _clicks(model, visitor.past),
-        _ratings(model, record.ratings),
+        _ratings(model, record.standing()),
+        _purchases(model, visit.state.purchases.items(key, visitor)),
         facts.current(record.profile),
         [_order(model, order) for order in visit.experiments.people.orders(key)],
         variants,

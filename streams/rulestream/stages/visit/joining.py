@@ -4,25 +4,28 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from rulestream.mining.rules.observations import CLICK
+from rulestream.settings import Settings
 from rulestream.stages.stage import Output
 from rulestream.stages.visit.handlers import State
 from rulestream.stages.visit.observer import Observer
 from rulestream.stages.visit.sessions import KEPT_SESSIONS, Session, Visitor
+from rulestream.stages.visit.visitors import add_session
 from rulestream.stages.visit.waiting import Waiting
 
 
 class Joining:
-    def __init__(self, state: State, observer: Observer, longest: int) -> None:
-        self._state, self._observer, self._longest = state, observer, longest
+    def __init__(self, state: State, observer: Observer, settings: Settings) -> None:
+        self._state, self._observer = state, observer
+        self._longest, self._gap = settings.max_session, settings.session_gap
 
     def on_release(self, waiting: Waiting, out: Output) -> Visitor:
         """Return the visitor of an event that has waited, with the session that it waited for."""
         event = waiting.routed.event
         visitor = self._state.visitors.load(waiting.routed.visitor, event.user)
         if not waiting.takes:
-            visitor.take_over(waiting.session)
+            visitor.borrow(waiting.session, self._gap)
         elif waiting.session:
-            self._join(visitor, waiting.session, out)
+            self._join(waiting.routed.visitor, visitor, waiting.session, out)
         elif event.type != "click":
             visitor.claimed = (*visitor.claimed, event.session)[-KEPT_SESSIONS:]
         return visitor
@@ -32,23 +35,26 @@ class Joining:
         if part.first > self._state.forgotten_at(user):
             visitors = self._state.visitors
             visitor = visitors.load(user)
-            self._join(visitor, part, out)
+            self._join(user, visitor, part, out)
             visitors.save(user, visitor, now or part.last)
 
-    def _join(self, visitor: Visitor, part: Session, out: Output) -> None:
+    def _join(self, user: int, visitor: Visitor, part: Session, out: Output) -> None:
         """The counts become what they would have been with every click in order. A repeat changes nothing."""
+        self._state.purchases.take_over(user, part)
         digest = xxh3_64_intdigest(part.clicks + part.last.hex().encode())
         own = next((session for session in visitor.sessions if session.name == part.name), None)
         if own is None:
             part.anonymous_bytes, part.joined = len(part.clicks), digest
-            visitor.add(part)
+            add_session(visitor, part, self._gap, out)
         elif own.joined != digest:
             before, after = own.clicks[: own.anonymous_bytes], own.clicks[own.anonymous_bytes :]
             whole = before + _renumbered(part.clicks, own.length) + after
             self._observer.joined(whole, [own.clicks, part.clicks], part.last, out)
             own.widest = max(own.widest, part.widest)
-            own.clicks = whole[-(self._longest + own.widest) * CLICK.itemsize :]
-            own.anonymous_bytes = max(0, len(own.clicks) - len(after))
+            own.clicks = whole
+            own.anonymous_bytes = len(whole) - len(after)
+            own.passed += part.passed
+            own.trim(self._longest)
             own.length += part.length
             own.joined = digest
             own.unfinished |= part.unfinished

@@ -17,7 +17,7 @@ from rulestream.stages.visit.visitors import Visitors
 from rulestream.stages.visit.waiting import Waiting, WaitingEvents
 
 CLAIM_DAYS = 1  # how long a claim is remembered
-PER_PACKET = 4  # as a session can be large
+PER_PACKET = 2  # as a session can be large
 
 TICKETS = key_of("tickets")
 _CLAIM = struct.Struct("<Qd")  # the user, and the time of their login

@@ -2,27 +2,32 @@
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array
+from rulestream.arrays.typed import ArrayOf
 from rulestream.formats import key_of, partition_of
 from rulestream.mining.rules.observations import (
     BASKET_WINDOW,
-    CHANGE,
-    CLICK,
-    OBSERVATION,
-    PACK_CHANGE,
-    RATED,
+    CLICKED,
     RATING_WINDOW,
-    WINDOW,
-    observe,
+    REFUNDED,
+    RERATED,
+    Change,
+    Click,
+    Observation,
+    Rated,
 )
+from rulestream.mining.rules.observing import observe
 from rulestream.stages.messages import Observed, pack
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Counters
 
 RECORD_OBSERVATIONS, RECORD_NAMES = 8192, 500_000  # bytes of names; together they fit a record
-CLICK_BYTES = CLICK.itemsize
-AMOUNTS = [name for name in OBSERVATION.names or () if name not in ("item", "head", "time")]
+CLICK_BYTES, RATED_BYTES = Click.packer.size, Rated.packer.size
+AMOUNTS = [
+    n for n in Observation.dtype.names or () if n not in ("item", "head", "time", "visitor", "purchase")
+]
 HELD = 100_000  # observations that may wait for the next tick
+
+_pack_change = Change.packer.pack
 
 
 def sent_to(partition: int) -> int:
@@ -34,9 +39,8 @@ class Observer:
     def __init__(self, source: str, partitions: int, counters: Counters) -> None:
         self._source, self._counters = source, counters
         self._totals = [sent_to(partition) for partition in range(partitions)]
-        self.latest = (
-            0xFFFFFFFF  # no observation is dated later, so that a wrong clock cannot spoil the trends
-        )
+        # No observation is dated later, so that a wrong clock cannot spoil the trends.
+        self.latest = 0xFFFFFFFF
         self._clear()
 
     def _clear(self) -> None:
@@ -45,25 +49,40 @@ class Observer:
         self._room = 0
         self.full = False
 
-    def _dated(self, now: float) -> int:
-        return self.latest if now > self.latest else int(now) if now > 1 else 1
-
-    def clicked(self, earlier: bytes, new: bytes, names: dict[int, str], now: float) -> None:
+    def clicked(self, visitor: int, earlier: bytes, new: bytes, names: dict[int, str], time: int) -> None:
         """Report a session's new clicks."""
-        start, count = len(self._clicks) // CLICK_BYTES, len(new) // CLICK_BYTES
+        start = len(self._clicks) // CLICK_BYTES
         at = start + len(earlier) // CLICK_BYTES
+        end = at + len(new) // CLICK_BYTES
         self._clicks += earlier + new
-        self._changes += PACK_CHANGE.pack(start, at, at + count, self._dated(now), 0, 0, 0)
+        time = time if time < self.latest else self.latest
+        self._changes += _pack_change(CLICKED, start, at, end, time, visitor >> 32, 0, 0)
         self._names |= names
-        self._room += count * (1 + 2 * (BASKET_WINDOW if count > 1 else WINDOW))
+        self._room += (end - at) * (1 + 2 * min(end - start, BASKET_WINDOW))
         self.full = self._room > HELD or at > HELD
 
-    def rated(self, ratings: bytearray, at: int, name: str, change: tuple[int, int], now: float) -> None:
-        """Report what the rating at `at` has added to its user's likes and dislikes."""
-        first, start = max(0, at - RATING_WINDOW), len(self._ratings) // RATED.itemsize
-        self._ratings += ratings[first * RATED.itemsize : (at + RATING_WINDOW + 1) * RATED.itemsize]
-        end = len(self._ratings) // RATED.itemsize
-        self._changes += PACK_CHANGE.pack(start, start + at - first, end, self._dated(now), 1, *change)
+    def refunded(self, purchases: bytes) -> None:
+        """Report that these Clicks are no longer sales."""
+        start = len(self._clicks) // CLICK_BYTES
+        count = len(purchases) // CLICK_BYTES
+        self._clicks += purchases
+        self._changes += _pack_change(REFUNDED, start, start, start + count, 0, 0, 0, 0)
+        self._room += count
+        self.full = self._room > HELD
+
+    def rated(
+        self, visitor: int, ratings: bytearray, at: int, name: str, change: tuple[int, int], time: int
+    ) -> None:
+        """Report what the rating at `at` has added to its user's likes and dislikes.
+
+        `visitor` is 0 where a click has told of them already, and `name` is empty where it is not known.
+        """
+        first = max(0, at - RATING_WINDOW)
+        start = len(self._ratings) // RATED_BYTES
+        self._ratings += ratings[first * RATED_BYTES : (at + RATING_WINDOW + 1) * RATED_BYTES]
+        end = len(self._ratings) // RATED_BYTES
+        time = min(time, self.latest)
+        self._changes += _pack_change(RERATED, start, start + at - first, end, time, visitor >> 32, *change)
         self._names[key_of(name)] = name
         self._room += 1 + 2 * (end - start)
         self.full = self._room > HELD
@@ -73,36 +92,40 @@ class Observer:
         self.flush(out)
         sessions = []
         for clicks in (whole, *parts):
-            self.clicked(b"", clicks, {}, now)
+            self.clicked(0, b"", clicks, {}, max(int(now), 1))
             sessions.append(self._observed())
             self._clear()
         observed = np.concatenate(sessions)
         _, first, rule = np.unique(observed[["item", "head"]], return_index=True, return_inverse=True)
         signs = np.where(np.arange(len(observed)) < len(sessions[0]), 1, -1)
-        net = observed[first]
+        net = Observation.zeros(len(first))
+        for name in ("item", "head", "time"):
+            net[name][:] = observed[name][first]
         for amount in AMOUNTS:
-            net[amount] = np.bincount(rule, observed[amount] * signs, len(net))
-        self._scatter(net[np.any([net[amount] for amount in AMOUNTS], axis=0)], out)
+            net[amount][:] = np.bincount(rule, observed[amount] * signs, len(net))
+        self._scatter(net[np.flatnonzero(np.any([net[amount] for amount in AMOUNTS], axis=0))], out)
 
     def flush(self, out: Output) -> None:
         if self._changes:
             self._scatter(self._observed(), out)
             self._clear()
 
-    def _observed(self) -> Array:
-        observed = np.empty(self._room + 1, OBSERVATION)
-        sources = np.frombuffer(self._clicks, CLICK), np.frombuffer(self._ratings, RATED)
-        return observed[: observe(np.frombuffer(self._changes, CHANGE), *sources, observed)]
+    def _observed(self) -> ArrayOf[Observation]:
+        observed = Observation.zeros(self._room)
+        sources = Click.read(self._clicks), Rated.read(self._ratings)
+        return observed[: observe(Change.read(self._changes), *sources, observed)]
 
-    def _scatter(self, observed: Array, out: Output) -> None:
-        owners = partition_of(observed["item"], len(self._totals)).astype("u2")
-        observed = observed.take(np.argsort(owners, kind="stable"))
-        ends = np.bincount(owners).cumsum().tolist()
+    def _scatter(self, observed: ArrayOf[Observation], out: Output) -> None:
+        ends = [len(observed)]
+        if len(self._totals) > 1:
+            owners = partition_of(observed["item"], len(self._totals)).astype("u2")
+            observed = Observation.read(observed.take(np.argsort(owners, kind="stable")))
+            ends = np.bincount(owners).cumsum().tolist()
         for partition, (start, end) in enumerate(zip([0, *ends], ends, strict=False)):
             if start < end:
                 self._send(partition, observed[start:end], out)
 
-    def _send(self, partition: int, observed: Array, out: Output) -> None:
+    def _send(self, partition: int, observed: ArrayOf[Observation], out: Output) -> None:
         too_long = len(observed) > RECORD_OBSERVATIONS
         own = () if too_long else dict.fromkeys(observed["item"][observed["head"] == 0].tolist())
         names = [self._names[key] for key in own if key in self._names]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from rulestream.formats import Format, Record, hashed_id, stored_key
-from rulestream.mining.rules.observations import PACK_RATED
+from rulestream.mining.rules.observations import PACK_RATED, Rated
 from rulestream.model.records import PROFILE, PROFILE_FORMAT, RATING, RATING_FORMAT
 from rulestream.settings import Settings
 from rulestream.stages import facts
@@ -14,9 +14,11 @@ from rulestream.stages.messages import Routed
 from rulestream.stages.stage import Output
 from rulestream.stages.table import Table
 from rulestream.stages.visit.observer import Observer
+from rulestream.stages.visit.orders import place_of
 
 MAX_RATINGS = 12_000  # for one user; the first go first
 SIZE = PACK_RATED.size
+GAP = bytes(SIZE)  # where a like was taken back; the others keep their places, which their counts depend on
 
 
 class Rating(NamedTuple):
@@ -29,19 +31,19 @@ class UserRecord(msgspec.Struct, array_like=True, gc=False):
     ratings: bytes = b""  # RATEDs, in the order first rated
     profile: facts.Facts = {}
     private: bool = False  # the latest profile event said not to learn from it
+    has_gaps: bool = False
+
+    def standing(self) -> bytes:
+        if not self.has_gaps:
+            return self.ratings
+        rated = Rated.read(self.ratings)
+        return rated[rated["item"].nonzero()[0]].tobytes()
 
     def shared_profile(self) -> bytes | None:
         return PROFILE_FORMAT.pack((facts.current(self.profile), self.private)) if self.profile else None
 
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(UserRecord).decode
-
-
-def _place(ratings: bytes | bytearray, item: bytes) -> int:
-    at = ratings.find(item)
-    while at > 0 and at % SIZE:
-        at = ratings.find(item, at + 1)
-    return len(ratings) if at < 0 else at
 
 
 def _model_record(visitor: int, rated: bytes, withdrawn: bool = False) -> Record:
@@ -59,7 +61,7 @@ class UserRatings:
 
     def ratings(self, visitor: int) -> bytes:
         row = self.table.get(visitor)
-        return _decode(row).ratings if row else b""
+        return _decode(row).standing() if row else b""
 
     def _save(self, visitor: int, own: UserRecord, out: Output) -> None:
         if evicted := self.table.put(visitor, _encode(own)):
@@ -83,12 +85,34 @@ class UserRatings:
         self._withdraw(visitor, UserRecord(bytes(ratings[:surplus])), out)
         own.ratings = bytes(ratings[surplus:])
         self._save(visitor, own, out)
-        return own.ratings
+        return own.standing()
+
+    def take_back(self, routed: Routed, items: list[int], out: Output) -> None:
+        """Withdraw the likes that purchases of these items gave. A rating that was typed stays."""
+        own = self.of(visitor := routed.visitor)
+        ratings = bytearray(own.ratings)
+        for item in items:
+            at = place_of(ratings, item, SIZE)
+            if at == len(ratings):
+                continue
+            _, time, _, _, explicit, taught = PACK_RATED.unpack_from(ratings, at)
+            if explicit:
+                continue
+            if taught:
+                out.model.append(_model_record(visitor, bytes(ratings[at : at + SIZE]), withdrawn=True))
+                self._observer.rated(
+                    0, ratings, at // SIZE, "", (-1, 0), int(min(max(time, 1), routed.second))
+                )
+            ratings[at : at + SIZE] = GAP
+        if ratings != own.ratings:
+            own.ratings = bytes(ratings)
+            own.has_gaps = True
+            self._save(visitor, own, out)
 
     def _put(self, routed: Routed, ratings: bytearray, new: bytes, name: str, out: Output) -> None:
         """A user's share in the counts follows their ratings as they stand: a change takes back the old."""
-        *_, liked, explicit, taught = PACK_RATED.unpack(new)
-        at = _place(ratings, new[:8])
+        item, _, _, liked, explicit, taught = PACK_RATED.unpack(new)
+        at = place_of(ratings, item, SIZE)
         was_liked = was_taught = False
         if at < len(ratings):
             _, old_time, _, was_liked, was_explicit, was_taught = PACK_RATED.unpack_from(ratings, at)
@@ -101,7 +125,8 @@ class UserRatings:
         likes = (liked and taught) - (was_liked and was_taught)
         dislikes = taught - was_taught - likes
         if likes or dislikes:
-            self._observer.rated(ratings, at // SIZE, name, (likes, dislikes), routed.now)
+            visitor = routed.visitor if explicit else 0
+            self._observer.rated(visitor, ratings, at // SIZE, name, (likes, dislikes), routed.second)
 
     def describe(self, routed: Routed, out: Output) -> None:
         own = self.of(visitor := routed.visitor)
@@ -136,6 +161,6 @@ class UserRatings:
         own = self.of(hashed_id(key))
         if key[:1] == PROFILE:
             return own.shared_profile()
-        at = _place(own.ratings, key[9:])
+        at = place_of(own.ratings, int.from_bytes(key[9:], "little"), SIZE)
         rated = own.ratings[at : at + SIZE]
         return RATING_FORMAT.version + rated if rated and PACK_RATED.unpack(rated)[-1] else None

@@ -31,6 +31,7 @@ from rulestream.stages.visit.handlers import Handlers, State
 from rulestream.stages.visit.joining import Joining
 from rulestream.stages.visit.logins import CLAIM_DAYS, Logins
 from rulestream.stages.visit.observer import Observer
+from rulestream.stages.visit.purchases import Purchases
 from rulestream.stages.visit.ratings import UserRatings
 from rulestream.stages.visit.replies import Replies
 from rulestream.stages.visit.sessions import Session
@@ -58,9 +59,10 @@ class Visit:
         settings = self._settings = self._logged.current
         partition, partitions = self._partition, self._partitions
         cap = math.ceil(settings.max_visitors / partitions)
-        self._visitors, self._ratings, self._baskets, self._forgotten = self.state = State(
+        self._visitors, self._ratings, self._purchases, self._baskets, self._forgotten = self.state = State(
             Visitors(cap),
             UserRatings(settings, cap, self._observer),
+            Purchases(cap),
             Baskets(math.ceil(settings.recent_sessions / partitions)),
             Table(b"f", Format("forget marker"), cap),
         )
@@ -71,8 +73,15 @@ class Visit:
             settings, self._recommender, self.state, self._observer, self._replies, self.experiments
         )
         self._logins = Logins(self._visitors, self._baskets, self._counters, partition, partitions)
-        self._joining = Joining(self.state, self._observer, settings.max_session)
-        parts = (self._logged, self._visitors, self._ratings, self._baskets, self._logins.waiting)
+        self._joining = Joining(self.state, self._observer, settings)
+        parts = (
+            self._logged,
+            self._visitors,
+            self._ratings,
+            self._purchases,
+            self._baskets,
+            self._logins.waiting,
+        )
         self.tables = [self._counters, self._marks, self._forgotten, self._logins.claims]
         self.tables += [part.table for part in parts]
         self.tables += self.experiments.tables
@@ -179,7 +188,7 @@ class Visit:
     def peek(self, request: Routed, anonymous: Session | None) -> tuple[int, Context]:
         """Return `seq` and the context for a request that does not come through the log."""
         visitor = self._visitors.load(request.visitor)
-        visitor.take_over(anonymous)
+        visitor.borrow(anonymous, self._settings.session_gap)
         return self._handlers.seq, self._handlers.context(request, visitor)
 
     def anonymous(self, name: str) -> Session | None:
@@ -203,6 +212,7 @@ class Visit:
         restore_all(self.tables, rows)
         if self._logged.resume():
             self._rebuild()
+        self._purchases.resume(self._ratings)
         self.clock.resume(self._counters, self._visitors.table.last_written_at)
         self._resume()
 
@@ -230,4 +240,5 @@ class Visit:
     def sizes(self) -> dict[str, int]:
         waiting, raters = len(self._logins.waiting.table), len(self._ratings.table)
         sizes = {"visitors": len(self._visitors.table), "raters": raters, "waiting_events": waiting}
+        sizes["customers"] = len(self._purchases.table)
         return sizes | self.experiments.sizes()

@@ -1,23 +1,43 @@
 """The table of visitors, and the timer that finds the idle ones."""
 
+import logging
 from collections import OrderedDict
 
 import msgspec
 
 from rulestream.formats import Format
 from rulestream.stages.messages import Idle
+from rulestream.stages.stage import MAX_RECORD_BYTES, Output
 from rulestream.stages.table import Table
-from rulestream.stages.visit.sessions import Visitor
+from rulestream.stages.upgrades import visitor_to_2
+from rulestream.stages.visit.sessions import Session, Visitor
 
 IDLE_AT_ONCE = 1000
+LARGEST_ROW = MAX_RECORD_BYTES // 2
 RESTING, WATCHED = b"\x00", b"\x01"  # a row's first byte, so that the timer resumes without decoding any
 
 _encode, _decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Visitor).decode
 
+log = logging.getLogger(__name__)
+
+
+def add_session(visitor: Visitor, session: Session, gap: float, out: Output) -> None:
+    """Give a visitor a session, and say so if that shows their id to be shared."""
+    was_shared = session.last < visitor.shared_until
+    visitor.add(session, gap)
+    if session.last < visitor.shared_until:
+        out.tally["shared_sessions", ""] += 1
+        if not was_shared:
+            log.warning(
+                "many sessions share the user id %.100r at once, so they no longer shape each other's lists; "
+                "if it is nobody's, add it to --placeholder-ids",
+                visitor.user,
+            )
+
 
 class Visitors:
     def __init__(self, cap: int) -> None:
-        self.table = Table(b"v", Format("visitor"), cap)
+        self.table = Table(b"v", Format("visitor", visitor_to_2), cap)
         self._watched: OrderedDict[int, float] = OrderedDict()  # those with an unfinished session
 
     def load(self, key: int, user: str | None = None) -> Visitor:
@@ -34,7 +54,9 @@ class Visitors:
         for session in visitor.sessions:
             if session.unfinished:
                 self._watched[key], state = arrival, WATCHED
-        if evicted := self.table.put(key, state + _encode(visitor), arrival):
+        while len(row := _encode(visitor)) > LARGEST_ROW and len(visitor.sessions) > 1:
+            del visitor.sessions[0]
+        if evicted := self.table.put(key, state + row, arrival):
             self._watched.pop(evicted[0], None)
 
     def forget(self, key: int) -> None:

@@ -8,6 +8,7 @@ import msgspec
 from rulestream.formats import Format
 from rulestream.stages.messages import Routed
 from rulestream.stages.table import Table
+from rulestream.stages.upgrades import waiting_to_2
 from rulestream.stages.visit.sessions import Session
 
 MOST_BYTES = 16_000_000
@@ -27,7 +28,8 @@ decode_waiting = msgspec.msgpack.Decoder(Waiting).decode
 
 class WaitingEvents:
     def __init__(self) -> None:
-        self.table = Table(b"w", Format("waiting event"))  # by ticket; a backup turns them into packets
+        # By ticket. A backup turns them into packets.
+        self.table = Table(b"w", Format("waiting event", waiting_to_2))
         self.queues: dict[int, deque[int]] = {}  # each waiting visitor's tickets, in order
         self._taken: set[tuple[int, str | None]] = set()  # the visitors and sessions of those that take
         self._bytes = 0
