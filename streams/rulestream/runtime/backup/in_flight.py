@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 import msgspec
-import numpy as np
 
 from rulestream.formats import hashed_id, key_of
 from rulestream.mining.rules.observations import Observation

@@ -69,4 +69,4 @@ def place(routed: Routed, placement: Placement, registry: Registry, seed: int) -
     event = msgspec.structs.replace(event, **lacking)
     variant = placement.comparisons[-1].variants[arm.variant].name
     fixed = routed.position, routed.visitor, routed.time, routed.arrival
-    return Placed(*fixed, event, routed.waited, list_id.text(), variant), list_id
+    return Placed(*fixed, event, routed.waited, list_id=list_id.text(), variant=variant), list_id
