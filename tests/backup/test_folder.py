@@ -6,8 +6,11 @@ from unittest.mock import patch
 
 import pytest
 
+from rulestream.runtime.backup.of_folder import open_folder
 from rulestream.runtime.backup.resharding import Resharder
+from rulestream.runtime.folder import load
 from rulestream.runtime.kafka.tables import lock_folder
+from rulestream.runtime.local import LocalRuntime
 from rulestream.runtime.store import StoreError
 from rulestream.settings import SettingError, Settings
 from tests.backup.commands import counts_in, lists_of, run
@@ -42,8 +45,10 @@ def backed_up(tmp_path_factory):
             await asyncio.sleep(2.5)  # for the weights and the fits to be published
             await post([])
             await asyncio.to_thread(run, "backup", "--data-dir", folder / "old", folder / "file")
-            engine, now = post.runtime.engine, time.time()
-            return folder, now, lists_of(engine, REQUESTS, now), contents(engine)
+            # Scores depend slightly on the order in which ratings were read, so take those of a restart.
+            load(restarted := LocalRuntime(Settings()), open_folder(folder / "old"))
+            now = time.time()
+            return folder, now, lists_of(restarted.engine, REQUESTS, now), contents(post.runtime.engine)
 
     return asyncio.run(scenario())
 
