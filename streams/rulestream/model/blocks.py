@@ -19,6 +19,7 @@ class Block(NamedTuple):
 class Blocks:
     def __init__(self) -> None:
         self._by_head: dict[int, list[Block]] = {}
+        self.heads = self._by_head.keys()
         # For each item, the blocked rules whose body starts with it: the whole body, and the head.
         self._by_body: dict[int, list[tuple[frozenset[int], int]]] = {}
 

@@ -14,6 +14,7 @@ from rulestream.events import Event
 from rulestream.formats import Record
 from rulestream.mining.rules.observations import CLICK
 from rulestream.model.model import Model
+from rulestream.ranking.arrange.blocked import drop_blocked
 from rulestream.ranking.arrange.scratch import Scratch
 from rulestream.ranking.arrange.step import Draft
 from rulestream.ranking.arrange.steps import arrange
@@ -80,6 +81,8 @@ class Recommender:
             self._learner.rank(draft, batch.examples(), self.settings.budget_ms * max(self.effort, 0.1))
         else:
             kind.rank(draft, batch.requests)
+        if self.model.blocks:
+            drop_blocked(draft.ranked, self.model.blocks, partial(self._explain, draft, kind))
         arrange(draft, batch, explore=kind.is_learned)
         reasons = self._explain(draft, kind, draft.lists)
         if kind.is_learned:
