@@ -4,7 +4,7 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from benchmarks import commands, growth, latency, peers, starting, throughput, web
+from benchmarks import commands, experiments, growth, latency, peers, starting, throughput, web
 from benchmarks.report import print_table
 from tests.broker import any_broker
 
@@ -25,6 +25,7 @@ def main():
         (ours, our_hits), _, *others = run(peers)
         grown = run(growth)
         helped, _, started = run(starting)
+        false_winners = run(experiments)
     fastest, best_hits = (max(column) for column in zip(*others, strict=True))
     rows = [
         (
@@ -65,6 +66,7 @@ def main():
             "0.5 s; 3 s",
             helped <= 0.5 and started <= 3,
         ),
+        ("A/A tests that ever name a winner", f"{false_winners:.1%}", "", "5%", false_winners <= 0.05),
     ]
     print("## Headlines\n")
     print_table(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rulestream.runtime.kafka.settings import KafkaSettings
 from tests.broker import LocalBroker
+from tests.chaos import books
 from tests.chaos.release import release_program
 from tests.chaos.run import WITHOUT_MARKS, run, upgrade
 
@@ -29,6 +30,7 @@ RUNS = {
     "capped": "default caps, against Count's log",
     "broken": "de-duplication taken out, must differ",
     "upgrade": "upgraded from the release, against the file",
+    "books": "a shop's own books, against the report",
 }
 COLUMNS = [
     "Run",
@@ -69,7 +71,8 @@ def main():
     given = parser.parse_args()
     table = [[*COLUMNS, ""], ["---"] * (len(COLUMNS) + 1)]
     with LocalBroker() as broker:
-        for name in given.runs:
+        books_differ = "books" in given.runs and not books.check(broker.address, 5, given.seed)
+        for name in [name for name in given.runs if name != "books"]:
             folder = Path(tempfile.mkdtemp(prefix="rulestream-chaos-"))
             print(f"{RUNS[name]} (--seed {given.seed}); if it fails, its logs stay in {folder}", flush=True)
             faults, outcome = one_run(name, broker, folder, given)
@@ -80,7 +83,7 @@ def main():
                 print(*(f"{check}: {found[:10]}" for check, found in outcome.wrong.items()), sep="\n")
             table.append(_row(RUNS[name], faults, outcome, passed))
     print(*(f"| {' | '.join(row)} |" for row in table), sep="\n")
-    return 1 if any(row[-1] == "FAIL" for row in table) else 0
+    return 1 if books_differ or any(row[-1] == "FAIL" for row in table) else 0
 
 
 def _row(name, faults, outcome, passed):

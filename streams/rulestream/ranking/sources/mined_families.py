@@ -38,7 +38,7 @@ def _mine(starts: Ints, sizes: Ints, cells: Ints, keys: Keys, min_support: int) 
     sessions = [names[start:end] for start, end in pairwise([0, *ends]) if start < end]
     families, next_support = mine(sessions, min_support)
     listed = [
-        [MinedRule(_keys(body), _keys(head), *figures) for body, head, *figures in family[:LISTED_RULES]]
+        [MinedRule(_keys(rule.body), _keys(rule.head), *rule[2:]) for rule in family[:LISTED_RULES]]
         for family in families.families[:LISTED_FAMILIES]
     ]
     best = sorted(offers_of(families, sessions), key=lambda offer: -offer.support)[:MOST_OFFERS]
