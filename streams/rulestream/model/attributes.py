@@ -9,19 +9,13 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from rulestream.arrays.typed import F8, I8, Element
 from rulestream.events.where import date_in
 from rulestream.formats import key_of
+from rulestream.mining.sieve import Cell
 
 # The attributes that name the product of which an item is a variant.
 GROUP_NAMES = ("group", "item_group_id", "parent_sku")
 SHORT_TEXT = 64  # a longer one is unlikely to come again, or to be a number
-
-
-class Cell(Element):
-    name: I8
-    word: I8  # the value as text, since 42, 42.0 and "42" should match
-    number: F8  # Unix seconds for a date, and NaN for what is neither
 
 
 def name_hash(name: str) -> int:

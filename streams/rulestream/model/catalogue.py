@@ -11,7 +11,8 @@ from rulestream.arrays.rows import Rows, empty_rows, find, header_type, put, rem
 from rulestream.arrays.typed import Keys
 from rulestream.events.where import REFERENCES
 from rulestream.formats import Record, hashed_id
-from rulestream.model.attributes import Cell, cells_of, product_of
+from rulestream.mining.sieve import Cell
+from rulestream.model.attributes import cells_of, product_of
 from rulestream.model.records import LISTING_FORMAT, Listing
 
 LISTED = header_type(("until", "f8"), ("announced", "f8"), ("product", "u8"))

@@ -8,8 +8,8 @@ from rulestream.arrays.compiled import Row, direct, inline
 from rulestream.arrays.rows import Rows, find, prefetch_row
 from rulestream.arrays.typed import Doubles, Keys
 from rulestream.mining.rules.support import TREND_SPANS, support_of
+from rulestream.mining.sieve import Where, meets
 from rulestream.model.catalogue import on_offer
-from rulestream.model.conditions import Where, meets
 
 # The orders: in fashion; rising above its own usual demand; newest in the catalogue; new and hardly tried.
 TREND, RISING, NEWEST, UNTRIED = range(4)

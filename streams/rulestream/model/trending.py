@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rulestream.arrays.compiled import Array
 from rulestream.arrays.typed import Keys
+from rulestream.mining.sieve import ANYTHING, Where, where_of
 from rulestream.model.catalogue import Catalogue
-from rulestream.model.conditions import ANYTHING, Where, where_of
 from rulestream.model.items import Items
 from rulestream.model.leaders import TREND, UNTRIED, Leaders, Stock
 from rulestream.settings import Settings

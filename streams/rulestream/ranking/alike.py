@@ -9,11 +9,11 @@ from rulestream.mining.content.index import Index
 from rulestream.mining.content.search import MOST_FOUND, Search, empty_search, suited
 from rulestream.mining.content.taste import Taste, empty_taste, forget_items, meet, own_weight, weigh
 from rulestream.mining.evidence import Evidence
+from rulestream.mining.sieve import Sieve
 from rulestream.model.content import Content
 
 MOST_ITEMS = 32  # that are compared with
 SPARE = 32  # items weighed in full beyond those that are wanted, as postings give only a first guess
-NO_KEYS = np.zeros(0, "u8")
 
 
 class Alike:
@@ -21,16 +21,15 @@ class Alike:
         self._content = content
         self._taste, self._search = empty_taste(), empty_search()
 
-    def to(self, items: Keys, most: int, allowed: Keys | None = None) -> ArrayOf[Evidence]:
+    def to(self, items: Keys, most: int, sieve: Sieve) -> ArrayOf[Evidence]:
         """Return evidence, best first, with none of the items or their variants, and one variant of others.
 
-        A strength is the share of the items' weight that is matched. `allowed` is sorted.
+        A strength is the share of the items' weight that is matched.
         """
         found = Evidence.zeros(min(most + SPARE, MOST_FOUND))
         index, habits = self._content.index, self._content.habits
-        among = NO_KEYS if allowed is None else np.require(allowed, "u8", "CW")
         items = np.array(items[-MOST_ITEMS:], "u8")
-        count = _alike(index, habits, self._taste, self._search, items, among, allowed is not None, found)
+        count = _alike(index, habits, self._taste, self._search, items, sieve, found)
         return found[: min(count, most)]
 
 
@@ -41,8 +40,7 @@ def _alike(
     taste: Taste,
     search: Search,
     items: Keys,
-    allowed: Keys,
-    filtered: bool,
+    sieve: Sieve,
     found: ArrayOf[Evidence],
 ) -> int:
     forget_items(taste)
@@ -52,7 +50,7 @@ def _alike(
     whole = f4(0)
     for interest in taste.in_terms[1 : taste.terms.end[0]]:
         whole += own_weight(interest)
-    count = suited(taste, index, habits, search, len(found), allowed, filtered, found)
+    count = suited(taste, index, habits, search, len(found), sieve, found)
     for evidence in found[:count]:
         evidence.strength /= whole
     return count

@@ -11,7 +11,7 @@ from rulestream.answers import Explained
 from rulestream.arrays.typed import ArrayOf, Keys
 from rulestream.events import Event
 from rulestream.mining.rules.observations import CLICK, RATED
-from rulestream.model.conditions import ANYTHING, Condition, Where
+from rulestream.mining.sieve import ANYTHING, Condition, Where
 from rulestream.ranking.queries import ABSENT, Example, Queries, Query
 
 CLICK_BYTES, RATED_BYTES, KEY_BYTES = CLICK.itemsize, RATED.itemsize, 8

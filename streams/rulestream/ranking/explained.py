@@ -9,11 +9,12 @@ from rulestream.answers import Entry, Explained
 from rulestream.arrays.compiled import direct, u8
 from rulestream.arrays.typed import ArrayOf
 from rulestream.formats import key_of
+from rulestream.mining.sieve import is_among
 from rulestream.ranking.arrange.choose import Choice, begin
 from rulestream.ranking.arrange.quotas import HAS_ROOM, PRODUCT_TAKEN, Taken, room_for
 from rulestream.ranking.arrange.step import Draft
 from rulestream.ranking.batch import Request
-from rulestream.ranking.filters import allowed, is_candidate, left_out, left_out_count, public_slot
+from rulestream.ranking.filters import allowed, left_out, left_out_count, public_slot, sieve_of
 from rulestream.ranking.lists import Lists, Pick
 from rulestream.ranking.queries import Queries
 from rulestream.ranking.view import View
@@ -93,7 +94,8 @@ def _obstacle(
         if left_out(queries, query, n) == u8(key):
             return LEFT_OUT
     if not allowed(view, queries, query, key):
-        return WHERE if is_candidate(queries, query, key) else CANDIDATES
+        sieve = sieve_of(view.listed, queries, query)
+        return CANDIDATES if sieve.only_among and not is_among(sieve.among, key) else WHERE
     begin(Choice(view, queries, query, taken, lists, lists.spans[number]), ranked, number)
     room = room_for(view, queries, query, taken, key)
     return NOTHING if room == HAS_ROOM else VARIANT if room == PRODUCT_TAKEN else MAX_PER

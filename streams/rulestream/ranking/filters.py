@@ -6,12 +6,13 @@ An item may be shown if `offered_slot` finds it and it is none of those that `le
 from typing import NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 
 from rulestream.arrays.compiled import direct, inline, tight, u8
-from rulestream.arrays.rows import find, prefetch_row
+from rulestream.arrays.rows import Rows, find, prefetch_row
 from rulestream.arrays.typed import Ints, Keys
+from rulestream.mining.sieve import Sieve, passes
 from rulestream.model.catalogue import on_offer
-from rulestream.model.conditions import meets
 from rulestream.ranking.queries import ABSENT, Queries, Query
 from rulestream.ranking.view import View
 
@@ -23,17 +24,10 @@ def public_slot(view: View, key: int, time: float) -> int:
 
 
 @inline
-def is_candidate(queries: Queries, query: Query, key: int) -> bool:
-    if query.allowed == ABSENT:
-        return True
-    low, high = query.allowed, query.allowed_end
-    while low < high:
-        middle = (low + high) // 2
-        if queries.keys[middle] < key:
-            low = middle + 1
-        else:
-            high = middle
-    return bool(low < query.allowed_end and queries.keys[low] == key)
+def sieve_of(listed: Rows, queries: Queries, query: Query) -> Sieve:
+    """Return the query's `where` and `candidates`, for a source to search within."""
+    where = queries.conditions[query.where : query.where_end]
+    return Sieve(listed, where, queries.keys[query.allowed : query.allowed_end], query.allowed != ABSENT)
 
 
 @inline
@@ -44,10 +38,7 @@ def is_filtered(query: Query) -> bool:
 @inline
 def allowed(view: View, queries: Queries, query: Query, key: int) -> bool:
     """Say whether an item passes the query's `candidates` and `where`."""
-    if not is_candidate(queries, query, key):
-        return False
-    where = queries.conditions[query.where : query.where_end]
-    return not len(where) or meets(view.listed, find(view.listed, key), where)
+    return not is_filtered(query) or passes(sieve_of(view.listed, queries, query), key)
 
 
 @inline
@@ -129,3 +120,17 @@ def find_showable(view: View, queries: Queries, number: int, barred: Barred, key
             places[count] = n
             count += 1
     return count
+
+
+@direct
+def _try_all(listed: Rows, queries: Queries, number: int, keys: Keys, passed: npt.NDArray[np.bool_]) -> None:
+    sieve = sieve_of(listed, queries, queries.asked[number])
+    for n in range(len(keys)):
+        passed[n] = passes(sieve, keys[n])
+
+
+def passing(listed: Rows, queries: Queries, number: int, keys: Keys) -> npt.NDArray[np.bool_]:
+    """Say of each item whether it passes a query's `where` and `candidates`."""
+    passed = np.empty(len(keys), bool)
+    _try_all(listed, queries, number, np.array(keys, "u8"), passed)
+    return passed

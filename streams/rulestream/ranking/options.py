@@ -13,8 +13,9 @@ from rulestream.events.request import CONTROLS
 from rulestream.events.where import REFERENCES
 from rulestream.formats import key_of
 from rulestream.mining.rules.observations import CLICK, RATED
+from rulestream.mining.sieve import Condition, Where, where_of
 from rulestream.model.attributes import name_hash, values_at
-from rulestream.model.conditions import Condition, LookUp, Where, pack_where, where_of
+from rulestream.model.conditions import LookUp, pack_where
 from rulestream.model.model import Model
 from rulestream.ranking.arrange.fresh import MOST_OFFERED
 from rulestream.ranking.batch import Context, RequestOptions

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from rulestream.arrays.compiled import Array, inline
 from rulestream.arrays.typed import F8, I2, I4, U1, U8, ArrayOf, Element, Keys
-from rulestream.model.conditions import Where
+from rulestream.mining.sieve import Where
 
 # The occasions for a list.
 ON_CLICK, ON_RATING, ON_CLOSE, ON_REQUEST = range(4)

@@ -15,11 +15,12 @@ from rulestream.arrays.numbering import (
 )
 from rulestream.arrays.rows import Rows
 from rulestream.arrays.select import offer
-from rulestream.arrays.typed import ArrayOf, Doubles, Floats, Ints, Keys
+from rulestream.arrays.typed import ArrayOf, Doubles, Floats, Ints
 from rulestream.mining.content.index import MOST_POSTED, Index
 from rulestream.mining.content.taste import Taste, TermInterest, interest_in, own_weight
 from rulestream.mining.content.terms import GROUP
 from rulestream.mining.evidence import Evidence
+from rulestream.mining.sieve import Sieve, passes
 
 TERMS_READ, POSTINGS_READ = 20, 1536
 RULES_READ, FOR_EACH_RULE = (
@@ -72,15 +73,13 @@ def _read_postings(taste: Taste, index: Index, search: Search) -> None:
 
 
 @inline
-def _admit(taste: Taste, index: Index, slot: int, allowed: Keys, filtered: bool) -> bool:
+def _admit(taste: Taste, index: Index, slot: int, sieve: Sieve) -> bool:
     """Leave out what the visitor has met, what a filter bars, and all but one variant of a product."""
     item = index.items.headers[slot]
     if number_of(taste.items, slot):
         return False
-    if filtered:
-        at = np.searchsorted(allowed, item.key)
-        if at == len(allowed) or allowed[at] != item.key:
-            return False
+    if not passes(sieve, item.key):
+        return False
     if item.group >= 0:
         group = interest_in(taste, index, item.group)
         if group.taken or group.holder >= 0:
@@ -90,12 +89,12 @@ def _admit(taste: Taste, index: Index, slot: int, allowed: Keys, filtered: bool)
 
 
 @inline
-def _choose(taste: Taste, index: Index, search: Search, most: int, allowed: Keys, filtered: bool) -> int:
+def _choose(taste: Taste, index: Index, search: Search, most: int, sieve: Sieve) -> int:
     """Leave the slots of the most promising items in `search.found`."""
     count = 0
     for at in range(1, search.items.end[0]):
         promising = count < most or search.sums[at] > search.values[count - 1]
-        if promising and _admit(taste, index, search.items.slots[at], allowed, filtered):
+        if promising and _admit(taste, index, search.items.slots[at], sieve):
             count = offer(search.values, search.ids, count, most, search.sums[at], search.items.slots[at])
     for n in range(count):
         search.found[n] = search.ids[n]
@@ -110,7 +109,7 @@ def _choose(taste: Taste, index: Index, search: Search, most: int, allowed: Keys
             is_new = True
             for other in search.found[:count]:
                 is_new &= other != posting.item
-            if is_new and _admit(taste, index, posting.item, allowed, filtered):
+            if is_new and _admit(taste, index, posting.item, sieve):
                 search.found[count] = posting.item
                 count += 1
     return count
@@ -167,8 +166,7 @@ def suited(
     habits: Rows,
     search: Search,
     most: int,
-    allowed: Keys,
-    filtered: bool,
+    sieve: Sieve,
     found: ArrayOf[Evidence],
 ) -> int:
     """After `weigh`, write evidence, best first, and return how much. A strength is a sum of terms' weights.
@@ -176,7 +174,7 @@ def suited(
     `found` needs room for `most`, and for the places that are kept for rules.
     """
     _read_postings(taste, index, search)
-    count = _choose(taste, index, search, most, allowed, filtered)
+    count = _choose(taste, index, search, most, sieve)
     for n in range(count):
         prefetch(index.items.cells, index.items.headers[search.found[n]].start)
     for n in range(count):

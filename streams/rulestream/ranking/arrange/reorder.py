@@ -4,7 +4,7 @@ from rulestream.arrays.compiled import direct, f4, inline, u8
 from rulestream.arrays.rows import Rows, find
 from rulestream.arrays.select import log2, offer
 from rulestream.arrays.typed import ArrayOf
-from rulestream.model.conditions import Where, meets
+from rulestream.mining.sieve import Where, meets
 from rulestream.ranking.arrange.fill import widen
 from rulestream.ranking.arrange.scratch import VISITOR_SHIFT, Sorter
 from rulestream.ranking.arrange.step import Draft

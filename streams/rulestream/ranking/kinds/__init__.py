@@ -4,11 +4,13 @@ from rulestream.ranking.kinds.kind import Kind
 from rulestream.ranking.kinds.orders import New, Next, Trending
 from rulestream.ranking.kinds.recent import Recent
 from rulestream.ranking.kinds.related import Related
+from rulestream.ranking.kinds.similar import Similar
 
 KINDS: tuple[type[Kind], ...] = (
     Next,
     Trending,
     New,
     Recent,
+    Similar,
     Related,
 )

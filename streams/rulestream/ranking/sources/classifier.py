@@ -5,15 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array
 from rulestream.arrays.rows import slots_of
-from rulestream.arrays.typed import ArrayOf
+from rulestream.arrays.typed import ArrayOf, Ints, Keys
 from rulestream.formats import Record
 from rulestream.mining.evidence import EVIDENCE, Evidence
 from rulestream.model.classifier import Kind
-from rulestream.model.conditions import Where, meeting
 from rulestream.model.model import Model
-from rulestream.ranking.queries import Queries
+from rulestream.ranking.filters import passing
+from rulestream.ranking.queries import ABSENT, Queries
 from rulestream.ranking.sources.grouped import LATEST, GroupedItems
 from rulestream.ranking.sources.refit import refit, sample_of
 from rulestream.ranking.sources.source import Source, strength
@@ -57,33 +56,28 @@ class ClassifierSource(Source):
             self._model.items.unname(self._grouped.names if self._grouped else [])
             self._grouped = GroupedItems(self._model)
         self._grouped.catch_up()
-        known: dict[tuple[Kind, int, int, bytes], bytes] = {}
+        known: dict[tuple[Kind, int, bytes], bytes] = {}
         parts = []
-        columns = queries.asked[
-            ["visitor", "ratings", "ratings_end", "allowed", "allowed_end", "where", "where_end"]
-        ]
-        for visitor, ratings, ratings_end, start, end, where, where_end in columns.tolist():
+        columns = queries.asked[["visitor", "ratings", "ratings_end", "allowed", "where", "where_end"]]
+        for number, (visitor, ratings, ratings_end, allowed, where, where_end) in enumerate(columns.tolist()):
             if ratings == ratings_end and visitor not in self._model.profiles:
                 parts.append(b"")  # it knows nothing of them, and a stranger is owed what is trending
                 continue
-            conditions = queries.conditions[where:where_end]
-            asked = classifier.kind_of_visitor(visitor), start, end, conditions.tobytes()
+            conditions = queries.conditions[where:where_end].tobytes() if where < where_end else b""
+            asked = classifier.kind_of_visitor(visitor), allowed, conditions
             if asked not in known:
-                allowed = None if start < 0 else queries.keys[start:end]
-                known[asked] = self._offers(self._grouped, asked[0], allowed, conditions)
+                filtered = allowed != ABSENT or where < where_end
+                items, rules = self._grouped.liked(asked[0], LATEST if filtered else LOOKED_AT)
+                if filtered:
+                    among = passing(self._model.catalogue.rows, queries, number, items)
+                    items, rules = items[among], rules[among]
+                known[asked] = self._offers(self._grouped, items, rules)
             parts.append(known[asked])
         found = Evidence.read(bytearray().join(parts))
         found["query"] = np.repeat(np.arange(len(parts)), [len(part) // EVIDENCE.itemsize for part in parts])
         return found
 
-    def _offers(self, grouped: GroupedItems, visitor: Kind, allowed: Array | None, where: Where) -> bytes:
-        items, rules = grouped.liked(visitor, LOOKED_AT if allowed is None and not len(where) else LATEST)
-        if len(where):
-            among = meeting(self._model.catalogue.rows, items, where)
-            items, rules = items[among], rules[among]
-        if allowed is not None:
-            among = np.searchsorted(allowed, items) < np.searchsorted(allowed, items, "right")
-            items, rules = items[among], rules[among]
+    def _offers(self, grouped: GroupedItems, items: Keys, rules: Ints) -> bytes:
         wanted = slots_of(self._model.ratings.matrix.items, items) < 0
         wanted[:OFFERED] = True
         chosen = np.flatnonzero(wanted)[: 2 * OFFERED]

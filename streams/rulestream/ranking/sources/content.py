@@ -19,8 +19,9 @@ from rulestream.mining.evidence import Evidence
 from rulestream.model.content import record_of
 from rulestream.model.model import Model
 from rulestream.model.records import Listing
+from rulestream.ranking.filters import sieve_of
 from rulestream.ranking.lists import Shortlists
-from rulestream.ranking.queries import ABSENT, Queries, Query, in_session
+from rulestream.ranking.queries import Queries, Query, in_session
 from rulestream.ranking.scales import Features, Scale
 from rulestream.ranking.sources.source import Source
 from rulestream.settings import Settings
@@ -71,7 +72,17 @@ class ContentSource(Source):
     def propose(self, queries: Queries, budget_ms: float) -> ArrayOf[Evidence]:
         found = Evidence.empty(len(queries.asked) * ROOM)
         content = self._content
-        return found[: _propose(queries, content.index, content.habits, self._taste, self._search, found)]
+        return found[
+            : _propose(
+                queries,
+                self._model.catalogue.rows,
+                content.index,
+                content.habits,
+                self._taste,
+                self._search,
+                found,
+            )
+        ]
 
     def describe(self, queries: Queries, shortlists: Shortlists, values: Floats) -> None:
         _describe(queries, shortlists, self._content.index, self._content.habits, self._taste, values)
@@ -128,15 +139,21 @@ def _learn_taste(taste: Taste, index: Index, habits: Rows, queries: Queries, que
 
 @direct
 def _propose(
-    queries: Queries, index: Index, habits: Rows, taste: Taste, search: Search, found: ArrayOf[Evidence]
+    queries: Queries,
+    listed: Rows,
+    index: Index,
+    habits: Rows,
+    taste: Taste,
+    search: Search,
+    found: ArrayOf[Evidence],
 ) -> int:
     """What matters for the cut is a proposal's rank, as sums of weights differ from site to site."""
     written = 0
     for number in range(len(queries.asked)):
         query = queries.asked[number]
         _learn_taste(taste, index, habits, queries, query)
-        allowed, filtered = queries.keys[query.allowed : query.allowed_end], query.allowed != ABSENT
-        count = suited(taste, index, habits, search, PROPOSED, allowed, filtered, found[written:])
+        sieve = sieve_of(listed, queries, query)
+        count = suited(taste, index, habits, search, PROPOSED, sieve, found[written:])
         for rank in range(count):
             evidence = found[written + rank]
             evidence.query = number
