@@ -215,14 +215,14 @@ def test_related_takes_top_where_and_kind(shop):
 
 
 def test_explain_gives_a_rank_or_what_kept_an_item_out(shop):
-    for item, attributes in {"a": {"group": 1}, "b": {"group": 1}, "cold": {}, "red": {"red": True}}.items():
+    for item, attributes in {"a": {"group": 1}, "b": {"group": 1}, "red": {"red": True}}.items():
         announce(shop, item, **attributes)
     shop.send("item", item="gone", available=False)
     shop.send("item", item="past", expires=START)
     shop.visits(["hub", "f"])
     shop.visits(["hub", "g"])
     kept_out = {"b": "variant", "c": "max_per", "g": "excluded", "hub": "seen", "red": "where"}
-    kept_out |= {"gone": "unavailable", "past": "expired", "?": "unknown", "cold": "no_evidence"}
+    kept_out |= {"gone": "unavailable", "past": "expired", "?": "unknown"}
     kept_out |= {"f": "outranked", "d": None}
     fields = {"max_per": {"brand": 1}, "exclude": ["g"], "where": {"red": {"not": True}}}
     answer = shop.ask(item="hub", top=1, offset=1, explain=list(kept_out), **fields)
@@ -230,6 +230,7 @@ def test_explain_gives_a_rank_or_what_kept_an_item_out(shop):
     assert answer["explained"]["d"]["rank"] == 2
     assert answer["explained"]["d"]["because"] == answer["items"][0]["because"]
     assert answer["explained"]["f"]["because"]["if"] == ["hub"]
+    assert shop.ask(kind="recent", explain=["a"])["explained"]["a"]["kept_out"] == "no_evidence"
 
 
 def test_an_answer_names_the_fields_that_meant_nothing(shop):

@@ -60,15 +60,11 @@ def test_similar_goes_by_content_for_an_item_with_no_clicks_and_has_no_filler():
 def test_shared_views_order_the_alike_but_do_not_make_an_accessory_an_alternative():
     site = Site()
     for item in ["phone 1", "phone 2", "phone 3", "phone 4", "case 1"]:
-        site.send("item", item=item, attributes={"category": item[:-2], "stock": item != "phone 4"})
+        site.send("item", item=item, attributes={"category": item[:-2]})
     site.visits(["phone 1", "case 1"], 9)
     site.visits(["phone 1", "phone 3"], 5)
     site.visits(["phone 1", "phone 2"], 1)
-    assert items(site.ask(item="phone 1", kind="similar", where={"stock": True}))[:2] == [
-        "phone 3",
-        "phone 2",
-    ]
-    assert "case 1" not in items(site.ask(item="phone 1", kind="similar"))
+    assert items(site.ask(item="phone 1", kind="similar")) == ["phone 3", "phone 2", "phone 4"]
 
 
 def test_with_no_catalogue_similar_goes_by_shared_views_and_not_by_shared_orders():

@@ -62,6 +62,7 @@ def direct(function: F) -> F:
     is more than the kernel's own work. So that is done for the first call only, unless bounds are checked.
     """
     compiled: Any = tight(function)
+    call: Callable[..., Any]
 
     def checked(*arguments: Any) -> Any:
         nonlocal call

@@ -41,7 +41,7 @@ class Trending:
 
     def at(self, now: float) -> tuple[Leaders, Leaders]:
         """Return the items in fashion, and the newest of those that are hardly tried."""
-        now = self._shared_time(now)
+        now = self.shared_time(now)
         if not self._in_fashion.is_current(now):
             stock = self._stock(now)
             self._in_fashion.update(stock)
@@ -55,7 +55,7 @@ class Trending:
         """Yield leaders for a list that the overall ones left short, each set costlier than the last."""
         if among is not None:
             chosen = Leaders(order, where, len(among) + 1, 0)
-            chosen.choose_from(among, self._stock(self._shared_time(now)))
+            chosen.choose_from(among, self._stock(self.shared_time(now)))
             yield chosen
             return
         for most in (LEADERS, DEEP_LEADERS) if len(where) else (DEEP_LEADERS,):
@@ -64,7 +64,7 @@ class Trending:
                 return
 
     def _remembered(self, order: int, where: Where, most: int, now: float) -> Leaders:
-        key, now = (order, where.tobytes(), most), self._shared_time(now)
+        key, now = (order, where.tobytes(), most), self.shared_time(now)
         leaders = self._asked_for.pop(key, None) or Leaders(order, where_of(key[1]), most, most // 2)
         self._asked_for[key] = leaders
         if len(self._asked_for) > REMEMBERED:
@@ -73,7 +73,7 @@ class Trending:
             leaders.update(self._stock(now))
         return leaders
 
-    def _shared_time(self, now: float) -> float:
+    def shared_time(self, now: float) -> float:
         """All share an order, so an old event must not turn it back, nor may it matter who asked before."""
         return max(now - now % (self._half_life / 8), self.latest)
 

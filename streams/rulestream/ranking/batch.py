@@ -60,6 +60,7 @@ class Request(NamedTuple):
     context: Context
     options: RequestOptions
     event: Event
+    time: float  # its own; `context.now` of a request moves only in steps, or as things are learned
 
 
 class Batch:
@@ -100,7 +101,7 @@ class Batch:
         spans: tuple[int, ...] = NO_SPANS
         if options.event:
             spans = self._spans(options)
-            self.requests.append(Request(self.size, context, options, options.event))
+            self.requests.append(Request(self.size, context, options, options.event, max(time, context.now)))
         if options.event or context.ratings:
             self.heavy = len(self._keys) + len(self._ratings) + len(self._conditions) > HEAVY_BYTES
         self._asked += Query.packer.pack(

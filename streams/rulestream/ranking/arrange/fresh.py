@@ -11,16 +11,16 @@ from rulestream.model.leaders import NEWEST, NO_KEYS
 from rulestream.ranking.arrange.step import Draft
 from rulestream.ranking.batch import Request
 from rulestream.ranking.explain import NEW
-from rulestream.ranking.lists import BY_STEP, Pick
+from rulestream.ranking.lists import BY_STEP, BY_TREND, Pick
 
 MOST_OFFERED = 256  # of the fresh candidates, and as many of the newest items
 
 
 def offer_fresh(draft: Draft, request: Request) -> None:
-    """Fresh items that are candidates anyway come first and keep their reasons; then the newest."""
-    since = max(request.context.now - 3600 * request.event.fresh["hours"], 1.0)
+    """Fresh items that evidence speaks for come first and keep their reasons; then the newest."""
+    since = max(request.time - 3600 * request.event.fresh["hours"], 1.0)
     ranked = draft.ranked_picks(request)
-    earned = _announced_since(draft, ranked, since)[:MOST_OFFERED]
+    earned = _announced_since(draft, ranked[ranked["by"] != BY_TREND], since)[:MOST_OFFERED]
     newest = draft.new_picks(_newest(draft, request, since), BY_STEP, NEW)
     newest["score"] = ranked["score"][0] if len(ranked) else 1.0
     draft.set_ranked(request, earned, newest, ranked)

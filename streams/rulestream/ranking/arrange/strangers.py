@@ -11,7 +11,7 @@ from rulestream.ranking.lists import BY_STEP
 
 
 def add_strangers(draft: Draft, request: Request) -> None:
-    number, context, options, event = request
+    number, context, options, event, time = request
     start, size = draft.lists.spans.item(number)
     if size == options.top:
         return
@@ -20,7 +20,7 @@ def add_strangers(draft: Draft, request: Request) -> None:
     excluded = set() if options.excluded is None else set(options.excluded.tolist())
     for name, key in draft.model.items.unknown(event.candidates or []):
         listing = draft.model.catalogue.listings.get(key)
-        offered = context.now < (listing.until if listing and not event.where else unlisted)
+        offered = time < (listing.until if listing and not event.where else unlisted)
         if offered and key not in excluded and key.to_bytes(8, "little") not in seen:
             draft.names[key] = msgspec.json.encode(name)
             draft.lists.picks[start + size] = key, CANDIDATE, -1, 0, BY_STEP, 0.0

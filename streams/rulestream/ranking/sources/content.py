@@ -47,7 +47,7 @@ FEATURES.add("recent_words", WEIGHTS, start=0.6)
 FEATURES.add("lasting_words", WEIGHTS, start=0.2)
 SPANS = 3
 RULED = FEATURES.add("value_rules", Scale(1, 0.5), start=1.0)
-COVERAGE = FEATURES.add("coverage")  # the share of the last item's weight that it has
+COVERAGE = FEATURES.add("coverage", start=1.0)  # the share of the last item's weight that it has
 SHARED_COUNT = FEATURES.add("shared_terms", Scale(1, 0.4))  # with any recent item
 UNSHARED_COUNT = FEATURES.add("unshared_terms", Scale(1, 0.4))  # with none of the visitor's items
 SAME_PRODUCT = FEATURES.add("same_product")

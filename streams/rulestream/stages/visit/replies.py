@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 import msgspec
+from msgspec.structs import replace
 
 from rulestream.answers import Envelope
 from rulestream.ranking.batch import Batch, Context, RequestOptions
@@ -45,6 +46,10 @@ class Replies:
         else:
             batch = self._batch(event.kind or "next")
             options = recommender.options.read(event, context, recommender.kinds[batch.kind], shown)
+        if event.type == "request":  # so that the clock alone does not reorder a list between its pages
+            context = replace(
+                context, now=min(context.now, recommender.model.trending.shared_time(context.now))
+            )
         number = batch.add(context, OCCASIONS.get(event.type or "", ON_REQUEST), options, chosen, routed.time)
         self._due.append((batch, number, routed, seq))
         self.heavy |= batch.heavy
