@@ -1,23 +1,19 @@
-"""The API, the example and the demo traffic on two real workers."""
+"""The API, the console and the demo traffic on two real workers."""
 
-import re
 import signal
 import subprocess
-import sys
-import urllib.request
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from itertools import count
-from pathlib import Path
+from itertools import count, cycle, product
 
 import pytest
+from playwright.sync_api import expect
 
 from rulestream.formats import visitor_key
 from rulestream.runtime.kafka.settings import KafkaSettings
-from tests.broker import free_port
 from tests.servers import call, clicks, items_of, support
-from tests.workers import RULESTREAM, Worker, cluster_flags, until
+from tests.web.camping import open_console
+from tests.workers import RULESTREAM, Worker, click, cluster_flags, until
 
 KEY = "shared-secret"
 # One for each partition, and so for each worker.
@@ -66,20 +62,49 @@ def test_requests_that_are_passed_on_together_each_get_their_own_answer(cluster)
     ]
 
 
-def test_the_example_shop_shows_what_arrives_on_the_topic(cluster):
-    kafka, port = cluster[0], free_port()
-    flags = ["--broker", kafka.broker, "--topic-prefix", kafka.topic_prefix, "--port", str(port)]
+def test_either_worker_stores_a_click_and_gives_its_list(cluster):
+    _, *workers = cluster
+    for n, (worker, user) in enumerate(product(workers, USERS)):
+        event = click(user, "tent", top=1, timeout_ms=20_000) | ({"id": f"e{n}"} if n < 2 else {})
+        status, answer = call(worker, "/v1/events?answer=true", event, KEY)
+        assert (status, answer["trigger"], answer["event"]) == (200, "click", event.get("id"))
+        assert knows_the_session(answer)
 
-    def shown():
-        with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/goods/tent") as page:
-            return re.findall(r"<li><a [^>]*>([^<]*)", page.read().decode())
 
-    with subprocess.Popen([sys.executable, Path(__file__).parents[2] / "examples/shop.py", *flags]) as shop:
-        try:
-            assert until(shown, 60)[0] == "stove"
-        finally:
-            shop.terminate()
-    assert shop.returncode == 0
+def test_either_worker_makes_a_page_and_shows_what_is_held_on_any_visitor(cluster):
+    _, *workers = cluster
+    for worker, user in product(workers, USERS):
+        shelves = [{"user": user, "top": 1, "timeout_ms": 20_000}] * 2
+        first, second = call(worker, "/v1/recommend", shelves, KEY)[1]
+        assert (knows_the_session(first), items_of(second)) == (True, ["grinder"])
+        held = call(worker, f"/v1/visitors?user={user}", key=KEY)[1]
+        assert held["sessions"][0]["clicks"][0]["item"] == "tent"
+
+
+def test_the_console_works_with_both_workers_behind_one_address(cluster, page):
+    _, *workers = cluster
+    ports = cycle(worker.port for worker in workers)
+
+    def to_the_next_worker(route):
+        url = route.request.url.replace(f":{workers[0].port}/", f":{next(ports)}/")
+        route.fulfill(response=route.fetch(url=url))
+
+    def offer_the_stove():
+        return ["stove" in items_of(ask(worker, None, items=["tent"], top=5)) for worker in workers]
+
+    page.route("**/v1/**", to_the_next_worker)
+    open_console(page, workers[0], key=KEY)
+    expect(page.locator("#workers tbody .tag")).to_have_text(["serving"] * 2)
+    expect(page.locator("#throughput b")).to_have_text("0")
+    total = sum(call(worker, "/v1/stats", key=KEY)[1]["events"] for worker in workers)
+    expect(page.locator("#throughput .note")).to_contain_text(f"{total} since the start")
+    page.goto(f"{page.url}articles?item=tent")
+    page.get_by_role("button", name="Block").click()
+    expect(page.get_by_role("button", name="Unblock")).to_be_visible()
+    until(lambda: offer_the_stove() == [False, False])
+    page.get_by_role("button", name="Unblock").click()
+    expect(page.locator("#toast")).to_contain_text("in use again")
+    until(lambda: offer_the_stove() == [True, True])
 
 
 def test_demo_traffic_reaches_the_workers_until_it_is_stopped(cluster):
@@ -99,6 +124,10 @@ def test_a_worker_answers_while_the_other_hangs_dies_and_is_replaced(cluster):
     other.process.send_signal(signal.SIGSTOP)
     answer = ask(survivor, user, items=["tent"])
     assert (answer["degraded"], items_of(answer)) == (True, ["stove"])
+    late = call(survivor, "/v1/events?answer=true", click(user, "tent", top=1, timeout_ms=50), KEY)[1]
+    assert (late["degraded"], late["trigger"], items_of(late)) == (True, "click", ["stove"])
+    state = call(survivor, "/v1/cluster", key=KEY)[1]
+    assert (len(state["workers"]), len(state["silent"]), state["complete"]) == (1, 1, False)
     other.kill()
     assert ask(survivor, user, timeout_ms=60_000)["items"]  # a broken connection waits for nothing
     assert call(survivor, "/v1/events", clicks("during", "tent", "stove"), KEY)[0] == 202

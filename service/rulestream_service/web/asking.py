@@ -11,6 +11,11 @@ from rulestream_service.web.peers import Peers
 TIMEOUT_MS = 30.0
 
 
+def patience(request: Event) -> float:
+    """Return the seconds for which to wait for the visitor's owner."""
+    return (TIMEOUT_MS if request.timeout_ms is None else request.timeout_ms) / 1000
+
+
 class Asker:
     def __init__(self, node: Node, peers: Peers) -> None:
         self._node, self._peers = node, peers
@@ -22,15 +27,23 @@ class Asker:
         if partition is None or partition in node.engine.visits:
             outcome = "own"
         else:
-            timeout_ms = TIMEOUT_MS if request.timeout_ms is None else request.timeout_ms
-            if timeout_ms and (owner := node.owner_url(partition)):
-                answer = await self._peers.ask(owner, raw, timeout_ms / 1000)
+            if patience(request) and (owner := node.owner_url(partition)):
+                answer = await self._peers.ask(owner, raw, patience(request))
             outcome = "forwarded" if answer else "degraded"
-        node.metrics.tally["http_requests", outcome] += 1
         answer = answer or await self.answer_here(request)
+        self.note_served(request, answer, outcome)
+        return answer
+
+    def note_served(self, request: Event, answer: bytes, outcome: str) -> None:
+        node = self._node
+        node.metrics.tally["http_requests", outcome] += 1
         if request.placement or node.logs_lists:
             node.served(request, answer, time.time())
-        return answer
+
+    def answer_page_here(self, requests: list[Event]) -> list[bytes]:
+        answers = self._node.engine.answer_page(requests, time.time(), out := Output())
+        self._node.metrics.observe(out)
+        return answers
 
     def answer_here(self, request: Event) -> asyncio.Future[bytes]:
         """Requests that arrive in one turn of the loop are ranked together."""

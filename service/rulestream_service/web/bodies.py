@@ -33,9 +33,13 @@ def _inflate(body: bytes, most: int) -> bytes:
     return body
 
 
+def is_list(body: bytes) -> bool:
+    return body.lstrip().startswith(b"[")
+
+
 def entries(body: bytes, most: int) -> list[bytes]:
     """Return the JSON of each entry of a list. Any other body is one entry."""
-    if not body.lstrip().startswith(b"["):
+    if not is_list(body):
         return [body]
     try:
         try:
