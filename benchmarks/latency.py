@@ -4,6 +4,7 @@ import asyncio
 import gc
 import time
 from itertools import islice
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -16,13 +17,20 @@ from rulestream.runtime.kafka.topics import ensure_topics
 from tests.broker import any_broker
 from tests.workers import Tail, click
 
-LOADS, SECONDS, WARM = (200, 1000, 2000, 5000, 8000), 5, 100_000
-LONG_RUN = {2000: 20}  # two checkpoint intervals
+LOADS = {200: 10, 1000: 5, 2000: 20, 5000: 20, 8000: 5}  # seconds at each; a checkpoint interval is 10
+IDLE_SECONDS, WARM = 10, 100_000
 PROBES, PROBE_GAP, ASK_EVERY, ASK_FOR = 100, 0.1, 0.025, 2.0
 
 
 class Heard(msgspec.Struct):
     event: str | None
+
+
+class Measured(NamedTuple):
+    p50: float  # milliseconds, from when each event was due
+    p99: float
+    cores: float
+    shed: int = 0  # ticks that left re-mining for later
 
 
 def play(kafka, tail, schedule):
@@ -49,18 +57,38 @@ def steady(events, rate, seconds):
     return [(n / rate, event) for n, event in enumerate(islice(events, rate * seconds))]
 
 
-def by_load(kafka, process, events):
-    """Return p50 and p99 in ms, from when each event was due, and the cores used, by load."""
+def by_load(kafka, process, events, sheds):
     results = {}
     with Tail(kafka) as tail:
         play(kafka, tail, steady(events, 2000, 15))  # so that the broker's code is compiled
-        for rate in LOADS:
-            schedule, before = steady(events, rate, LONG_RUN.get(rate, SECONDS)), rig.cpu_seconds(process)
+        time.sleep(15)  # for the work that waits until it is quiet, and a checkpoint
+        before = rig.cpu_seconds(process)
+        time.sleep(IDLE_SECONDS)
+        results[0] = Measured(0, 0, (rig.cpu_seconds(process) - before) / IDLE_SECONDS)
+        for rate, seconds in LOADS.items():
+            schedule, shed, before = steady(events, rate, seconds), sheds(), rig.cpu_seconds(process)
             heard = play(kafka, tail, schedule)
+            cores = (rig.cpu_seconds(process) - before) / seconds
             delays = [1000 * (heard[event["id"]][0] - at) for at, event in schedule]
-            busy = (rig.cpu_seconds(process) - before) / schedule[-1][0]
-            results[rate] = (*np.percentile(delays, [50, 99]), busy)
+            results[rate] = Measured(*np.percentile(delays, [50, 99]), cores, int(sheds() - shed))
     return results
+
+
+def print_marks(ours, echo):
+    rows = []
+    for rate, mark in {0: 0.02, 200: 0.2, 2000: 0.42}.items():
+        cores = (f"{one[rate].cores:.3f}" for one in (ours, echo))
+        rows.append([f"Cores at {rate:,} clicks a second", *cores, mark, ours[rate].cores <= mark])
+    shed = ours[5000].shed
+    name = f"Clicks per CPU-second at 5,000 a second, {f'{shed} ticks' if shed else 'nothing'} shed"
+    speeds = [5000 / one[5000].cores for one in (ours, echo)]
+    rows.append([name, *(f"{speed:,.0f}" for speed in speeds), "8,500", speeds[0] >= 8500 and not shed])
+    tails = (f"{one[5000].p99:.1f} ms" for one in (ours, echo))
+    rows.append(["Produce to consume, p99 at 5,000 a second", *tails, "20 ms", ours[5000].p99 <= 20])
+    print_table(
+        ["Measure", "A worker", "Bare echo", "Mark", "Met"],
+        [[*row, "yes" if met else "NO"] for *row, met in rows],
+    )
 
 
 def click_to_list(kafka, events):
@@ -89,7 +117,11 @@ def plot(results, path):
     for colour, (name, by_rate) in zip(("C0", "grey"), results.items(), strict=True):
         for column, label, line in ((1, "p99", "o-"), (0, "p50", "o--")):
             axes.plot(
-                LOADS, [by_rate[rate][column] for rate in LOADS], line, color=colour, label=f"{name}, {label}"
+                list(LOADS),
+                [by_rate[rate][column] for rate in LOADS],
+                line,
+                color=colour,
+                label=f"{name}, {label}",
             )
     axes.set(xlabel="Clicks a second", ylabel="Produce to consume (ms)", ylim=0)
     axes.grid(alpha=0.3)
@@ -99,17 +131,20 @@ def plot(results, path):
 
 def main():
     given = arguments(__doc__, plot="")
-    clicks, results = traffic.clicks(given.data, WARM + 180_000), {}
+    clicks, results = traffic.clicks(given.data, WARM + 250_000), {}
     known = [click(f"{who} {n}", f"known {n}") for n in range(PROBES) for who in ("mover", *range(30))]
     with any_broker() as broker:
         gc.freeze()  # or the sender would stall to walk through all its events
         asyncio.run(ensure_topics(kafka := rig.fresh_topics(broker)))
         with rig.peer("echo", kafka) as echo:
-            floor = by_load(kafka, echo, iter(clicks))
+            floor = by_load(kafka, echo, iter(clicks), lambda: 0)
         with rig.workers(kafka := rig.fresh_topics(broker)) as [worker]:
             rig.drive(kafka, [worker], [event | {"respond": False} for event in clicks[:WARM] + known])
             events = iter(clicks[WARM:])
-            results = {"worker": by_load(kafka, worker.process, events), "bare aiokafka echo": floor}
+            ours = by_load(
+                kafka, worker.process, events, lambda: worker.metrics().get("budget_misses_total/sequence", 0)
+            )
+            results = {"worker": ours, "bare aiokafka echo": floor}
             p50, p99 = click_to_list(kafka, events)
     print_table(
         [
@@ -117,14 +152,18 @@ def main():
             *(f"{name}: {what}" for name in results for what in ("p50 ms", "p99 ms", "cores")),
         ],
         [
-            [f"{rate:,}", *(f"{x:.2f}" if x < 1 else f"{x:.1f}" for by in results.values() for x in by[rate])]
+            [
+                f"{rate:,}",
+                *(f"{x:.2f}" if x < 1 else f"{x:.1f}" for by in results.values() for x in by[rate][:3]),
+            ]
             for rate in LOADS
         ],
     )
-    print(f"One visitor's click to another's list, at 2,000 a second: p50 {p50:.0f} ms, p99 {p99:.0f} ms.")
+    print(f"One visitor's click to another's list, at 2,000 a second: p50 {p50:.0f} ms, p99 {p99:.0f} ms.\n")
+    print_marks(ours, floor)
     if given.plot:
         plot(results, given.plot)
-    return results["worker"][2000][1], floor[2000][1], p99
+    return ours[2000].p99, floor[2000].p99, p99
 
 
 if __name__ == "__main__":

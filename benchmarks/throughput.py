@@ -48,14 +48,13 @@ def measure(kafka, worker, events, rate=None):
 
 
 def row(name, rise, yardstick):
-    hits = sum(count for meter, count in rise.items() if meter.startswith("hits_total/"))
     return [
         name,
         f"{rise['per_cpu_second']:,.0f}",
         f"{rise['per_cpu_second'] / yardstick:.1f}",
         f"{rise['rows_total/mined'] / rise['events']:.2f}",
         f"{rig.quantile(rise, 'freshness_seconds', 0.99):g} s" if rise["rows_total/mined"] else "",
-        f"{hits / rise['predictions_total']:.1%}" if rise["predictions_total"] else "",
+        f"{rig.hit_rate(rise):.1%}" if rise["predictions_total"] else "",
     ]
 
 

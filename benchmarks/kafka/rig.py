@@ -88,6 +88,13 @@ def drive(kafka, group, events, rate=None):
     return rise
 
 
+def hit_rate(rise):
+    return (
+        sum(count for meter, count in rise.items() if meter.startswith("hits_total/"))
+        / rise["predictions_total"]
+    )
+
+
 def quantile(rise, histogram, share):
     """The upper bound of the bucket that holds this quantile."""
     buckets = {

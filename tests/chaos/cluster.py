@@ -9,7 +9,6 @@ from itertools import count
 from aiokafka.admin import RecordsToDelete
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
-from rulestream.runtime.kafka.topics import COMPACTED
 from tests.chaos import checks
 from tests.workers import (
     Worker,
@@ -117,7 +116,7 @@ class Cluster(ExitStack):
         until(lambda: self._hasten_compaction(["model"]), every=0.5)
 
     def keep_compacting(self):
-        until(lambda: self._hasten_compaction(COMPACTED), every=0.5)
+        until(lambda: self._hasten_compaction(["model", "visit-changelog", "count-changelog"]), every=0.5)
 
     def _hasten_compaction(self, names):
         """Return False if a topic does not exist."""

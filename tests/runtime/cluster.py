@@ -82,7 +82,8 @@ class Cluster:
                 self.step(task)
                 self.checkpoint(task)
         for task, stage in self.stages.items():
-            stage.tick(self.now + 60, 1.0, self.unacked[task])
+            for seconds in range(60, 100, 5):  # long enough for patched rows to be published whole
+                stage.tick(self.now + seconds, 1.0, self.unacked[task])
             self.deliver(task)
 
     def rows(self, name):

@@ -2,8 +2,9 @@ import random
 
 import pytest
 
-from rulestream.formats import UnknownFormatError
-from rulestream.model.records import ITEM, LISTING, RATING
+from rulestream.arrays.rows import slots_of
+from rulestream.formats import UnknownFormatError, key_of
+from rulestream.model.records import ITEM, LISTING, PATCH, RATING
 from rulestream.settings import Settings
 from rulestream.stages import messages
 from rulestream.stages.count.lines import count_lines
@@ -108,16 +109,18 @@ def test_a_rarely_changed_row_is_not_starved_by_busy_ones():
     while cluster.read["route", 0] < len(events):
         for task in cluster.tasks:
             cluster.step(task)
-    assert counts(row for row in cluster.model.items() if row[0][:1] == ITEM)["steady"]["sessions"] == 201
+    rows = cluster.engine.model.items.rows
+    assert rows.headers["sessions"][slots_of(rows, [key_of("steady")])] == [201]
 
 
 def test_the_owner_can_write_again_what_a_former_owner_wrote_over():
     cluster = Cluster(Settings(sources=()), 1, traffic(random.Random(0)), random.Random(0))
     cluster.finish()
-    keys, out = [*cluster.model, ITEM + bytes(8), RATING + bytes(16)], Output()
+    del cluster.model[PATCH]  # which is only ever taken back
+    keys, out = [*cluster.model, PATCH, ITEM + bytes(8), RATING + bytes(16)], Output()
     for stage in cluster.stages.values():
         stage.republish(keys, out)
-        stage.tick(cluster.now + 120, 1.0, out)  # the weights wait for one
+        stage.tick(cluster.now + 110, 1.0, out)  # the weights wait for one
     assert set(dict(out.model)) == set(keys)
     written = {key: value for key, value in out.model if value}
     assert written.keys() == cluster.model.keys()

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from rulestream.arrays.compiled import Array
 from rulestream.formats import Record, hashed_id
 from rulestream.model import records as kinds
 from rulestream.model.blocks import Blocks
@@ -12,6 +13,7 @@ from rulestream.model.classifier import LikeClassifier
 from rulestream.model.content import Content
 from rulestream.model.experiments import Experiments
 from rulestream.model.families import MinedFamilies
+from rulestream.model.item_patches import apply_patches
 from rulestream.model.items import Items
 from rulestream.model.ratings import Ratings
 from rulestream.model.recent import RecentSessions
@@ -39,7 +41,8 @@ class Model:
         self.experiments = Experiments()
         self.weights: bytes | None = None
         self._parts: dict[bytes, Callable[[Sequence[Record]], None]] = {
-            kinds.ITEM: self._apply_items,
+            kinds.ITEM: lambda records: self._note_rows(self.items.apply(records)),
+            kinds.PATCH: lambda records: self._note_rows(apply_patches(self.items, records)),
             kinds.LISTING: self._apply_listings,
             kinds.BLOCKS: self._apply_blocks,
             kinds.SALES: self.sales.apply,
@@ -63,8 +66,7 @@ class Model:
             if kind in by_kind:
                 apply(by_kind[kind])
 
-    def _apply_items(self, records: Sequence[Record]) -> None:
-        headers = self.items.apply(records)
+    def _note_rows(self, headers: Array) -> None:
         self.trending.note(headers)
         self.content.recount(headers)
 

@@ -9,6 +9,7 @@ from rulestream.mining.rules.observations import RATED as RATED
 from rulestream.model.weights import by_name
 
 ITEM = b"a"  # + item: an item's row, as in item_rows.py. Count writes it.
+PATCH = b"A"  # what has changed in some rows, as in item_patches.py. Count writes it.
 LISTING = b"l"  # + item: a Listing. Count writes it.
 BLOCKS = b"x"  # + item: the Blocks that have it as their head. Count writes it.
 SALES = b"d"  # + item: its DaySales. Count writes it.

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from rulestream.arrays.rows import reserve
+from rulestream.arrays.rows import live_slots, reserve
 from rulestream.formats import Record
+from rulestream.model.item_patches import patches
 from rulestream.settings import Settings
 from rulestream.stages.deployment import Chosen
 from rulestream.stages.engine import Engine
@@ -177,6 +178,8 @@ def warm_up() -> None:
     runtime = LocalRuntime(Settings(max_articles=18, recent_sessions=20))
     runtime.feed(map(msgspec.json.encode, events))
     runtime.engine.related("0", 0.0)
+    published = runtime.engine.model.items
+    runtime.engine.model.apply(patches(published, live_slots(published.rows), published))
     deque(runtime.engine.model.search.steps("1", 1), 0)
     reserve(runtime.engine.model.catalogue.rows, 0, 1000)  # as a large batch of listings would
     deque(runtime.rows("count"), 0)

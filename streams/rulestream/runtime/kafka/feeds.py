@@ -13,7 +13,7 @@ from rulestream.runtime.kafka.pacing import Backlog
 from rulestream.runtime.kafka.reader import Fetched, Reader
 from rulestream.runtime.kafka.services import Services
 
-GATHER_MS = 3  # the most that an event waits for company, and only under load
+GATHER_MS = 8  # the most that an event waits for company, and only from some 120 events a second
 FETCH_BYTES = 128 << 10  # for each partition; it bounds the work in hand
 PAUSE_SECONDS = 0.1  # too short for a topic to be deleted, made again, and filled up to a reader's place
 

@@ -1,7 +1,22 @@
-"""Sheds optional work under backlog."""
+"""Measures how busy a worker is: to gather its input, and to shed optional work under backlog."""
+
+import math
 
 KEEPING_UP_SECONDS = 0.1
 LEAST_EFFORT = 0.05
+RATE_SECONDS = 0.1  # about how far back a rate looks
+
+
+class Rate:
+    def __init__(self, now: float) -> None:
+        self._recent = 0.0  # records, each fading with its age
+        self._at = now
+
+    def after(self, records: int, now: float) -> float:
+        """Note some more records, and return how many come in a second."""
+        self._recent = self._recent * math.exp((self._at - now) / RATE_SECONDS) + records
+        self._at = now
+        return self._recent / RATE_SECONDS
 
 
 class Backlog:

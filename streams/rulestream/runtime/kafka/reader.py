@@ -7,6 +7,7 @@ from typing import Any, Self, TypeAlias
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
+from rulestream.runtime.kafka.pacing import Rate
 from rulestream.runtime.kafka.private_aiokafka import fetch_partitions_together, hold_fetches
 from rulestream.runtime.kafka.settings import KafkaSettings
 from rulestream.runtime.kafka.waiting import Wait
@@ -69,13 +70,14 @@ class Reader:
     async def follow(self, handle: Callable[[Fetched], Awaitable[None]], gather_ms: int = 0) -> None:
         """Handle each fetch in turn, for ever. At most one more is fetched ahead.
 
-        While records come closer together than `gather_ms`, the broker gathers them for that long. A
+        While records come about as often as every `gather_ms`, the broker gathers them for that long. A
         request costs far more than a record, and a loop that is full of requests is slow at every step.
         """
-        busy, last = False, 0.0
+        rate = Rate(time.monotonic())
+        busy = False
         while True:
-            fetched, now = await self.fetch(4 * gather_ms if busy else 60_000), time.monotonic()
-            busy, last = sum(map(len, fetched.values())) * gather_ms > 2000 * (now - last), now
+            fetched = await self.fetch(4 * gather_ms if busy else 60_000)
+            busy = rate.after(sum(map(len, fetched.values())), time.monotonic()) * gather_ms > 1000
             hold_fetches(self._consumer, *((GATHER_BYTES, gather_ms) if busy else (1, WAIT_MS)))
             if fetched:
                 async with self._handling:

@@ -39,6 +39,7 @@ class Shard:
         self._unstored = self._failed = False
         self.epoch = 0
         self._checkpointing = asyncio.Lock()
+        self._fitted: dict[bytes, bytes | None] = {}  # the jobs' latest records, which no table holds
         self._jobs: set[asyncio.Task[None]] = set()
 
     @property
@@ -71,6 +72,7 @@ class Shard:
 
     async def _publish_model(self) -> None:
         """Fill a model topic that is new to these tables. The stages must not work meanwhile."""
+        self._send(Output(model=list(self._fitted.items())))
         for stage in self.stages.values():
             keys = stage.model_keys()
             while some := list(islice(keys, KEYS_PER_TURN)):
@@ -155,6 +157,7 @@ class Shard:
         except Exception:
             log.exception("a background job failed; the model keeps its last result")
         else:
+            self._fitted.update(records)
             self._send(Output(model=records))
 
 

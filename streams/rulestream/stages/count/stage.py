@@ -12,11 +12,12 @@ from rulestream.formats import Record, hashed_id, key_of, stored_key
 from rulestream.mining.rules import counting, support
 from rulestream.mining.rules.observations import Observation
 from rulestream.model.items import Items
-from rulestream.model.records import BLOCKS, ITEM, LISTING, SALES
+from rulestream.model.records import BLOCKS, ITEM, LISTING, PATCH, SALES
 from rulestream.ranking.recommender import Recommender
 from rulestream.settings import Settings
 from rulestream.stages.count.blocks import BlockedRules
 from rulestream.stages.count.listings import Listings
+from rulestream.stages.count.publishing import RowPublisher
 from rulestream.stages.count.related import RelatedFeed
 from rulestream.stages.count.sales import Sales
 from rulestream.stages.deployment import LoggedSettings
@@ -48,6 +49,7 @@ class Count:
             self._sales.table,
             *self._listings.tables,
         ]
+        self._publisher = RowPublisher(self._items, recommender.model.items, self._counters)
         self._related = RelatedFeed(self._items, recommender)
         self._pending = [np.zeros(0, "i8")]  # the slots of rows with changes
         self._mined: set[int] = set()  # slots, since the last checkpoint
@@ -144,8 +146,11 @@ class Count:
             out.tally["budget_misses", "sequence"] += 1
             pending = pending[np.argpartition(-self._urgency(pending, now), count)]
         self._pending = [pending[count:]]
-        self._related.mined(pending[:count])
-        self._mine(pending[:count], out)
+        if len(slots := pending[:count]):
+            self._related.mined(slots)
+            self._mine(slots, out)
+            out.model += self._publisher.news(slots, now, self._evicted)
+        out.model += self._publisher.sweep(now, effort, self._added)
         self._related.tick(now, effort, out)
 
     def _urgency(self, slots: Array, now: float) -> Array:
@@ -155,19 +160,19 @@ class Count:
         return np.minimum(changed / MUCH, 2) + (now - headers["since"][slots]) / LONG
 
     def mine_all(self, out: Output) -> None:
-        """Re-mine every row that has changed, whatever it costs."""
+        """Re-mine every row that has changed, whatever it costs, and publish them whole."""
         pending, self._pending = np.concatenate(self._pending), [np.zeros(0, "i8")]
-        self._mine(pending, out)
+        if len(pending):
+            self._mine(pending, out)
+            out.model += self._items.records(pending, support.MAX_RULES, only_named=True)
 
     def _mine(self, slots: Array, out: Output) -> None:
-        if len(slots):
-            rows = self._items.rows
-            since = rows.headers["since"][slots]
-            out.changed_since += since[since > 0].tolist()  # before the first tick there is no time
-            out.tally["rows", "mined"] += len(slots)
-            self._mined.update(slots.tolist())
-            counting.mine(rows, slots, np.empty(1, support.RULE))
-            out.model += self._items.records(slots, support.MAX_RULES, only_named=True)
+        rows = self._items.rows
+        since = rows.headers["since"][slots]
+        out.changed_since += since[since > 0].tolist()  # before the first tick there is no time
+        out.tally["rows", "mined"] += len(slots)
+        self._mined.update(slots.tolist())
+        counting.mine(rows, slots, np.empty(1, support.RULE))
 
     def restore(self, rows: Iterable[tuple[bytes, bytes]]) -> None:
         restore_all(self.tables, self._items.load(rows))
@@ -206,6 +211,8 @@ class Count:
                 out.model.append(self._blocked.model_record(hashed_id(key)))
             elif key[:1] == SALES:
                 out.model.append((key, self._sales.model_value(hashed_id(key))))
+            elif key == PATCH:
+                out.model.append((key, None))
             elif key[:1] == ITEM:
                 items[key] = None
         slots = slots_of(self._items.rows, [hashed_id(key) for key in items])
