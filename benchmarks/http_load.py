@@ -1,4 +1,4 @@
-"""Open-loop HTTP load: each request is timed from when it was due, not from when it could be sent."""
+"""HTTP load: at a set rate, or as fast as the server replies."""
 
 import re
 import select
@@ -25,14 +25,42 @@ def _is_whole(reply):
     return bool(blank) and len(body) == int(re.search(rb"Content-Length: (\d+)", head)[1])
 
 
-def drive(port, requests, rate):
-    """Return each request's seconds, and how many answers were degraded. Any failure raises."""
+def _connect(stack, port, count):
+    connections = [stack.enter_context(socket.create_connection(("127.0.0.1", port))) for _ in range(count)]
+    for connection in connections:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connections
+
+
+def saturate(port, requests, connections=32):
+    """Each connection sends its next request as soon as it has its reply. Any failure raises."""
     with ExitStack() as stack:
-        free = [
-            stack.enter_context(socket.create_connection(("127.0.0.1", port))) for _ in range(CONNECTIONS)
-        ]
-        for connection in free:
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        unsent, busy = iter(requests), {}
+        for connection, sent in zip(_connect(stack, port, connections), unsent, strict=False):
+            connection.sendall(sent)
+            busy[connection] = b""
+        while busy:
+            if not (readable := select.select(list(busy), [], [], PATIENCE)[0]):
+                raise TimeoutError("the server has stopped replying")
+            for connection in readable:
+                reply = busy[connection] = busy[connection] + connection.recv(1 << 16)
+                if not _is_whole(reply):
+                    continue
+                if not reply.startswith(b"HTTP/1.1 20"):
+                    raise RuntimeError(reply.decode())
+                del busy[connection]
+                if sent := next(unsent, None):
+                    connection.sendall(sent)
+                    busy[connection] = b""
+
+
+def drive(port, requests, rate):
+    """Return each request's seconds, and how many answers were degraded. Any failure raises.
+
+    A request is timed from when it was due, not from when it could be sent.
+    """
+    with ExitStack() as stack:
+        free = _connect(stack, port, CONNECTIONS)
         busy, seconds, degraded, sent = {}, [], 0, 0
         start = time.perf_counter() + 0.1
         while len(seconds) < len(requests):

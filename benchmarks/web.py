@@ -7,8 +7,10 @@ import signal
 import socket
 import tempfile
 import time
+from contextlib import contextmanager
 from itertools import count, islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import uvloop
@@ -43,8 +45,12 @@ def bare_handler(listener):
         await incoming.read()
         return web.Response(body=b" " * 1200)  # about an answer's size
 
+    async def cpu(_):
+        return web.json_response(time.process_time())
+
     app = web.Application()
     app.router.add_post("/", handle)
+    app.router.add_get("/cpu", cpu)
     web.run_app(app, sock=listener, loop=uvloop.new_event_loop(), access_log=None, print=None)
 
 
@@ -61,17 +67,24 @@ def row(setup, name, port, requests, rate, servers=()):
     return 1000 * np.quantile(seconds, 0.9)
 
 
-def time_bare():
+@contextmanager
+def bare_server():
+    """Yield its port, and a function that gives its CPU seconds so far."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        process = multiprocessing.get_context("fork").Process(
-            target=bare_handler, args=(listener,), daemon=True
-        )
-        process.start()
+        fork = multiprocessing.get_context("fork")
+        (process := fork.Process(target=bare_handler, args=(listener,), daemon=True)).start()
+        address = SimpleNamespace(port=listener.getsockname()[1])
+        try:
+            yield address.port, lambda: call(address, "/cpu")[1]
+        finally:
+            process.terminate()
+            process.join()
+
+
+def time_bare():
+    with bare_server() as (port, _):
         requests = [request("/", {"user": "u1"})] * (200 + RATE * SECONDS)
-        p90 = row("bare aiohttp", "POST", listener.getsockname()[1], requests, RATE)
-        process.terminate()
-        process.join()
-    return p90
+        return row("bare aiohttp", "POST", port, requests, RATE)
 
 
 def teach(server, history):
