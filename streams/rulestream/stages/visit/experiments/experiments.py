@@ -196,6 +196,8 @@ class Experiments:
         return True
 
     def _define(self, placement: Placement) -> None:
+        if placement.revision <= self._registry.revision:
+            return  # it was on its way during a backup, and the restored table is newer
         keys = self._definitions.put(placement)
         if self._partition == 0:
             self._redefined += keys
