@@ -8,13 +8,16 @@ from contextlib import suppress
 from aiokafka import TopicPartition, errors
 
 from rulestream.runtime.kafka.commits import Commits, report_expired
-from rulestream.runtime.kafka.fetch import Fetch
+from rulestream.runtime.kafka.fetch import SLICE_BYTES, Fetch
 from rulestream.runtime.kafka.pacing import Backlog
 from rulestream.runtime.kafka.reader import Fetched, Reader
 from rulestream.runtime.kafka.services import Services
 
 GATHER_MS = 8  # the most that an event waits for company, and only from some 120 events a second
 FETCH_BYTES = 128 << 10  # for each partition; it bounds the work in hand
+# Others' records are long, and few become events. In our own measures they would come a few at a time.
+FOREIGN_FETCH_BYTES = 1 << 20
+FOREIGN_SLICE_BYTES = 400_000
 PAUSE_SECONDS = 0.1  # too short for a topic to be deleted, made again, and filled up to a reader's place
 
 log = logging.getLogger(__name__)
@@ -52,6 +55,8 @@ class Feeds:
         skip: Callable[[TopicPartition, int, int], None],
     ) -> None:
         last_fetch = 0.0
+        foreign = agent == "route" and self._services.inputs[topic].foreign
+        fetch_bytes = FOREIGN_FETCH_BYTES if foreign else FETCH_BYTES
 
         async def handle(fetched: Fetched) -> None:
             nonlocal last_fetch
@@ -62,11 +67,11 @@ class Feeds:
                 await self._services.topics.check(topic)
             if agent == "route":
                 await self._services.inputs[topic].load_schemas(fetched, self._services.metrics)
-            await self._hand_over(agent, fetched)
+            await self._hand_over(agent, fetched, FOREIGN_SLICE_BYTES if foreign else SLICE_BYTES)
 
         if not starts:
             return
-        async with Reader(self._services.kafka, starts, FETCH_BYTES, strict=True) as reader:
+        async with Reader(self._services.kafka, starts, fetch_bytes, strict=True) as reader:
             self.readers.append(reader)
             while True:
                 with suppress(errors.OffsetOutOfRangeError):
@@ -91,9 +96,9 @@ class Feeds:
                 gaps[tp] = beginnings[tp], 0
         return gaps
 
-    async def _hand_over(self, agent: str, fetched: Fetched) -> None:
+    async def _hand_over(self, agent: str, fetched: Fetched, slice_bytes: int) -> None:
         tp = next(iter(fetched))
-        fetch = Fetch(fetched, self._services.sender)
+        fetch = Fetch(fetched, self._services.sender, slice_bytes)
         self.backlog.begin(tp.topic, time.monotonic())
         try:
             await self._services.app.member.feed(tp, fetch)

@@ -14,6 +14,7 @@ from rulestream.runtime.kafka.sender import Sender
 Slice: TypeAlias = tuple[TopicPartition, list[ConsumerRecord]]
 
 SLICE_BYTES = 8000
+SLICE_RECORDS = 600
 TURN_SECONDS = 0.002  # an agent lets the others run this often
 ROUNDS_YIELDED = 8  # of the event loop; a request to Kafka or the API takes about this many
 
@@ -25,7 +26,8 @@ class Fetch:
     `done` drops the slices that are left.
     """
 
-    def __init__(self, fetched: Fetched, sender: Sender) -> None:
+    def __init__(self, fetched: Fetched, sender: Sender, slice_bytes: int) -> None:
+        self._slice_bytes = slice_bytes
         self._fetched = fetched
         self._sender = sender
         self.busy_seconds = 0.0
@@ -45,7 +47,7 @@ class Fetch:
 
     async def __aiter__(self) -> AsyncIterator[Slice]:
         turn_ends = time.monotonic() + TURN_SECONDS
-        for piece in slices(self._fetched):
+        for piece in slices(self._fetched, self._slice_bytes):
             if time.monotonic() > turn_ends:
                 for _ in range(ROUNDS_YIELDED):
                     await asyncio.sleep(0)
@@ -58,17 +60,17 @@ class Fetch:
             self.busy_seconds += time.perf_counter() - began
 
 
-def slices(fetched: Fetched) -> Iterator[Slice]:
+def slices(fetched: Fetched, most_bytes: int) -> Iterator[Slice]:
     """Cut a fetch into pieces of a few milliseconds' work, taking from each partition in turn."""
-    for turn in zip_longest(*(_cut(tp, records) for tp, records in fetched.items())):
+    for turn in zip_longest(*(_cut(tp, records, most_bytes) for tp, records in fetched.items())):
         yield from filter(None, turn)
 
 
-def _cut(tp: TopicPartition, records: list[ConsumerRecord]) -> Iterator[Slice]:
+def _cut(tp: TopicPartition, records: list[ConsumerRecord], most_bytes: int) -> Iterator[Slice]:
     start = size = 0
     for end, record in enumerate(records, 1):
         size += record.serialized_value_size + 16
-        if size >= SLICE_BYTES or end == len(records):
+        if size >= most_bytes or end - start == SLICE_RECORDS or end == len(records):
             yield tp, records[start:end]
             start = end
             size = 0
