@@ -1,5 +1,6 @@
 """What the controls of a shelf cost in a large catalogue, and the longest pause that they cause."""
 
+import gc
 import random
 import time
 from collections import deque
@@ -10,6 +11,7 @@ from benchmarks import traffic
 from benchmarks.report import arguments, print_table, timed
 from rulestream.events import EventDecoder
 from rulestream.runtime.kafka.model_feed import SLICE
+from rulestream.runtime.kafka.worker import YOUNG_OBJECTS
 from rulestream.runtime.local import Line, LocalRuntime, warm_up
 from rulestream.settings import Settings
 
@@ -62,10 +64,11 @@ class Shop:
             )
 
     def send(self, events):
-        lines = []
-        for self.sent, event in enumerate(events, self.sent + 1):  # noqa: B020
-            lines.append(Line(self.sent, 1000 * traffic.START + self.sent, msgspec.json.encode(event)))
-        deque(self.runtime.replay(lines), 0)
+        deque(self.runtime.replay(map(self._line, events)), 0)
+
+    def _line(self, event):
+        self.sent += 1
+        return Line(self.sent, 1000 * traffic.START + self.sent, msgspec.json.encode(event))
 
     def costs(self, fields, with_item):
         """Return each request's CPU seconds. After each hundred, a hundred articles change."""
@@ -83,6 +86,8 @@ class Shop:
 
 def main():
     warm_up()
+    gc.freeze()  # as a worker does
+    gc.set_threshold(YOUNG_OBJECTS)
     shop, rows = Shop(arguments(__doc__, size=200_000).size), []
     for name, fields in SHELVES.items():
         product_page, home_page = shop.costs(fields, True), shop.costs(fields, False)

@@ -203,22 +203,21 @@ def _close_gaps(rows: Rows, by_start: Array) -> None:
 
 
 def _enlarged(array: Array, used: int, length: int) -> Array:
-    # The untouched end of a zeroed array takes no memory.
-    larger = np.zeros(length, array.dtype)
-    larger[:used].view(np.uint8)[:] = array[:used].view(np.uint8)
-    return larger
+    """A large array is the start of a far longer one, as copying it would pause the answers.
+
+    The untouched end of a zeroed array takes no memory.
+    """
+    step, whole = STEP_BYTES // array.itemsize, array if array.base is None else array.base
+    if length > len(whole):
+        whole = np.zeros(length if length < step else max(256 * step, 4 * length), array.dtype)
+        whole[:used].view(np.uint8)[:] = array[:used].view(np.uint8)
+    return whole[:length]
 
 
 def _lengthened(cells: Array, used: int, needed: int) -> Array:
-    """Many cells are the start of a far longer array, as copying them would pause the answers.
-
-    They grow by little, so that gaps are closed before they take much memory.
-    """
-    step, whole = STEP_BYTES // cells.itemsize, cells if cells.base is None else cells.base
-    length = max(len(cells), needed + min(needed // 2, max(step, needed // 100)))
-    if length > len(whole):
-        whole = _enlarged(cells, used, length if length < step else max(256 * step, 4 * length))
-    return whole[:length]
+    """Cells grow by little, so that gaps are closed before they take much memory."""
+    spare = min(needed // 2, max(STEP_BYTES // cells.itemsize, needed // 100))
+    return _enlarged(cells, used, max(len(cells), needed + spare))
 
 
 def reserve(rows: Rows, new_rows: int, new_cells: int) -> Rows:

@@ -3,7 +3,7 @@
 from operator import attrgetter
 from typing import Annotated, Any
 
-from msgspec import Meta, field
+from msgspec import Meta, field, msgpack
 
 from rulestream.events.basics import Basics
 from rulestream.events.controls import SHAPES, clean_control
@@ -36,8 +36,13 @@ class RequestFields(Basics):
 
 
 CONTROLS = {name: "with_" if name == "with" else name for name in SHAPES}  # with each one's attribute
-controls_of = attrgetter(*CONTROLS.values())
-NO_CONTROLS = controls_of(RequestFields())
+_SHELF = ("where", *CONTROLS.values())
+_shelf_of = attrgetter(*_SHELF)
+_NO_SHELF = _shelf_of(RequestFields())
+
+# A page sends the same shelf over and over, and checking it would cost as much as ranking it.
+REMEMBERED, LONGEST_REMEMBERED = 1024, 4096  # shelves, and the bytes of one
+_cleaned: dict[bytes, list[tuple[str, Any]]] = {}  # events share these values, and so never change them
 
 
 def clean_request(event: RequestFields, ids: Ids) -> list[str]:
@@ -51,13 +56,28 @@ def clean_request(event: RequestFields, ids: Ids) -> list[str]:
         event.exclude = ids.several(event.exclude, "exclude")
     if event.candidates:
         event.candidates = ids.several(event.candidates, "candidates")
+    if _shelf_of(event) == _NO_SHELF:
+        return []
+    try:
+        given = msgpack.encode(_shelf_of(event))
+    except OverflowError:  # an integer of more than 64 bits
+        return _clean_shelf(event)
+    if given in _cleaned:
+        for attribute, value in _cleaned[given]:
+            setattr(event, attribute, value)
+        return []
+    dropped = _clean_shelf(event)
+    if not dropped and len(given) <= LONGEST_REMEMBERED:
+        if len(_cleaned) >= REMEMBERED:
+            _cleaned.clear()
+        _cleaned[given] = [pair for pair in zip(_SHELF, _shelf_of(event), strict=True) if pair[1] is not None]
+    return dropped
+
+
+def _clean_shelf(event: RequestFields) -> list[str]:
     if event.where:
         check_where(event.where, "where")
         event.where = storable(event.where)
-    return _clean_controls(event) if controls_of(event) != NO_CONTROLS else []
-
-
-def _clean_controls(event: RequestFields) -> list[str]:
     dropped = []
     for name, attribute in CONTROLS.items():
         if (given := getattr(event, attribute)) is None:

@@ -173,6 +173,7 @@ def warm_up() -> None:
         {"type": "request", "user": "0", "include_seen": True, "predict": True},
         {"type": "request", "user": "0", "where": {"kind": True}, "rotate": 1, "fresh": {}, "explain": ["?"]},
         {"type": "request", "kind": "new", "boost": [{"where": {}, "by": 2}], "candidates": ["1"]},
+        {"type": "request", "kind": "similar", "item": "1"},
         {"type": "forget", "user": "0"},
     ]
     runtime = LocalRuntime(Settings(max_articles=18, recent_sessions=20))

@@ -13,7 +13,7 @@ from rulestream.arrays.numbering import (
     number_of,
     restart,
 )
-from rulestream.arrays.rows import Rows
+from rulestream.arrays.rows import Rows, prefetch_row
 from rulestream.arrays.select import offer
 from rulestream.arrays.typed import ArrayOf, Doubles, Floats, Ints
 from rulestream.mining.content.index import MOST_POSTED, Index
@@ -28,6 +28,7 @@ RULES_READ, FOR_EACH_RULE = (
     6,
 )  # places kept for the values that rules lead to, which look-alikes would take
 MOST_FOUND = 256
+MOST_REFUSED = 8  # for each item that is wanted; a narrower filter leaves the faintest postings untried
 COLDEST = 0.8  # what a term's last posting counts, beside its first
 SIMILAR, ATTRIBUTE_RULE = range(2)  # for `Evidence.reason`
 
@@ -89,13 +90,28 @@ def _admit(taste: Taste, index: Index, slot: int, sieve: Sieve) -> bool:
 
 
 @inline
+def _fetch_ahead(index: Index, search: Search, sieve: Sieve, at: int) -> None:
+    """Trying a filter on an item waits for memory four times. Each wait starts a few items earlier."""
+    last = search.items.end[0] - 1
+    prefetch(index.items.headers, search.items.slots[min(at + 16, last)])
+    for depth in range(3):
+        slot = search.items.slots[min(at + 12 - 4 * depth, last)]
+        prefetch_row(sieve.listed, index.items.headers[slot].key, depth)
+
+
+@inline
 def _choose(taste: Taste, index: Index, search: Search, most: int, sieve: Sieve) -> int:
     """Leave the slots of the most promising items in `search.found`."""
-    count = 0
+    count = refused = 0
     for at in range(1, search.items.end[0]):
-        promising = count < most or search.sums[at] > search.values[count - 1]
-        if promising and _admit(taste, index, search.items.slots[at], sieve):
+        if len(sieve.where) and count < most:
+            _fetch_ahead(index, search, sieve, at)
+        if count == most and search.sums[at] <= search.values[count - 1]:
+            continue
+        if _admit(taste, index, search.items.slots[at], sieve):
             count = offer(search.values, search.ids, count, most, search.sums[at], search.items.slots[at])
+        elif len(sieve.where) and (refused := refused + 1) > MOST_REFUSED * most:
+            break
     for n in range(count):
         search.found[n] = search.ids[n]
     rules = 0

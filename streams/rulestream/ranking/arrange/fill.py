@@ -7,6 +7,7 @@ import numpy as np
 
 from rulestream.model.leaders import NO_KEYS, Leaders
 from rulestream.ranking.arrange.choose import Filler, choose, fill_up
+from rulestream.ranking.arrange.scratch import Sifted
 from rulestream.ranking.arrange.step import Draft
 from rulestream.ranking.batch import Request
 
@@ -14,11 +15,11 @@ REORDERED = 64  # a boost or a rotation has at least this many candidates to wor
 NO_FILLER = Filler(NO_KEYS, np.zeros(0), 0)
 
 
-def _filler(draft: Draft, leaders: Leaders) -> Filler:
+def _filler(draft: Draft, leaders: Leaders | Sifted) -> Filler:
     return Filler(leaders.keys, leaders.merits, draft.fill_reason)
 
 
-def _fill(draft: Draft, number: int, deeper: Iterable[Leaders], ranked_size: int = 0) -> None:
+def _fill(draft: Draft, number: int, deeper: Iterable[Leaders | Sifted], ranked_size: int = 0) -> None:
     view, queries, taken = draft.view, draft.queries, draft.scratch.taken
     for leaders in deeper:
         if fill_up(

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.typed import ArrayOf, Doubles, Ints
+from rulestream.arrays.typed import ArrayOf, Doubles, Ints, Keys
 from rulestream.events.controls import MAX_OFFSET
+from rulestream.model.leaders import Leaders
 from rulestream.ranking.arrange.quotas import COUNTERS, Counter, Taken
 from rulestream.ranking.filters import nothing_barred
 from rulestream.ranking.lists import Pick
@@ -22,10 +23,19 @@ class Sorter(NamedTuple):
     picks: ArrayOf[Pick]
 
 
+class Sifted(NamedTuple):
+    """The leaders that pass a filter."""
+
+    keys: Keys
+    merits: Doubles
+    source: Keys  # all the leaders, when these were taken from them
+
+
 class Scratch:
     def __init__(self) -> None:
         self.taken = Taken(nothing_barred(0, np.zeros(1, "i8")), Counter.zeros(COUNTERS))
         self.sorter = Sorter(np.zeros(LONGEST), np.zeros(LONGEST, "i8"), Pick.zeros(LONGEST))
+        self.sifted: dict[tuple[Leaders, bytes], Sifted] = {}
         self.turns = np.zeros(1 << (64 - VISITOR_SHIFT), "i8")  # how often a visitor's lists have rotated
 
     def make_room(self, slots: int) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 from typing import NamedTuple
 
 import msgspec
@@ -9,15 +10,20 @@ import numpy as np
 
 from rulestream.arrays.rows import slots_of
 from rulestream.arrays.typed import ArrayOf, Ints, Keys
+from rulestream.mining.sieve import Where
 from rulestream.model.leaders import Leaders
 from rulestream.model.model import Model
-from rulestream.ranking.arrange.scratch import Scratch
+from rulestream.ranking.arrange.scratch import Scratch, Sifted
 from rulestream.ranking.batch import Request
-from rulestream.ranking.filters import find_showable
+from rulestream.ranking.filters import find_showable, passing
 from rulestream.ranking.lists import Lists, Pick, Proposals
-from rulestream.ranking.queries import ABSENT, Queries
+from rulestream.ranking.queries import ABSENT, Queries, Query
 from rulestream.ranking.view import View
 from rulestream.settings import Settings
+
+REMEMBERED = 256  # filters
+_FIELDS = Query.dtype.names or ()
+_filters_of = itemgetter(*map(_FIELDS.index, ("now", "where", "where_end", "allowed", "allowed_end")))
 
 
 class Draft(msgspec.Struct, gc=False):
@@ -68,16 +74,27 @@ class Draft(msgspec.Struct, gc=False):
         keys = np.array(keys, "u8")
         return places[: find_showable(self.view, self.queries, request.number, barred, keys, places)]
 
-    def leaders(self, order: int, number: int) -> Iterator[Leaders]:
+    def leaders(self, order: int, number: int) -> Iterator[Leaders | Sifted]:
         """Yield the overall leaders of an order, and then ever more of those that a query's filters pass."""
-        query = self.queries.asked[["now", "where", "where_end", "allowed", "allowed_end"]].item(number)
-        now, where, where_end, allowed, allowed_end = query
-        yield (overall := self.model.trending.overall(order, now))
+        now, where, where_end, allowed, allowed_end = _filters_of(self.queries.asked.item(number))
+        conditions = self.queries.conditions[where:where_end]
+        overall = self.model.trending.overall(order, now)
+        yield (
+            self._sifted(overall, number, conditions) if where < where_end and allowed == ABSENT else overall
+        )
         if not overall.complete:
             among = None if allowed == ABSENT else self.queries.keys[allowed:allowed_end]
-            yield from self.model.trending.ever_deeper(
-                order, self.queries.conditions[where:where_end], among, now
-            )
+            yield from self.model.trending.ever_deeper(order, conditions, among, now)
+
+    def _sifted(self, overall: Leaders, number: int, where: Where) -> Sifted:
+        """Many requests have the same filter, and few leaders may pass it, so those are remembered."""
+        known, key = self.scratch.sifted, (overall, where.tobytes())
+        if key not in known or known[key].source is not overall.keys:
+            if len(known) >= REMEMBERED:
+                known.clear()
+            passed = passing(self.view.listed, self.queries, number, overall.keys)
+            known[key] = Sifted(overall.keys[passed], overall.merits[passed], overall.keys)
+        return known[key]
 
     def add_field(self, request: Request, rank: int, name: str, value: object) -> None:
         """Add to an entry's JSON. No step that moves picks may come after one that does this."""

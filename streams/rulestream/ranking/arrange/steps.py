@@ -8,7 +8,7 @@ from rulestream.ranking.arrange.predict import add_predictions
 from rulestream.ranking.arrange.reorder import boost, rotate
 from rulestream.ranking.arrange.step import Draft, Step
 from rulestream.ranking.arrange.strangers import add_strangers
-from rulestream.ranking.batch import Batch
+from rulestream.ranking.batch import Batch, Request
 
 # These work on a request's ranked candidates.
 BEFORE_CHOOSING = (
@@ -28,13 +28,15 @@ AFTER_CHOOSING = (
 
 
 def arrange(draft: Draft, batch: Batch, explore: bool) -> None:
-    _run(BEFORE_CHOOSING, draft, batch)
-    choose_lists(draft, batch.now, explore)
-    _run(AFTER_CHOOSING, draft, batch)
-
-
-def _run(steps: tuple[Step, ...], draft: Draft, batch: Batch) -> None:
     for request in batch.requests:
-        for field, apply in steps if request.options.top else ():
-            if getattr(request.event, field):
-                apply(draft, request)
+        _run(BEFORE_CHOOSING, draft, request)
+    choose_lists(draft, batch.now, explore)
+    for request in batch.requests:
+        _run(AFTER_CHOOSING, draft, request)
+
+
+def _run(steps: tuple[Step, ...], draft: Draft, request: Request) -> None:
+    event = request.event
+    for step in steps if request.options.top else ():
+        if getattr(event, step.field):
+            step.apply(draft, request)
