@@ -1,4 +1,9 @@
-"""Records per worker CPU-second from an existing topic, in which nine of ten are not about us."""
+"""Records per worker CPU-second from an existing topic, in which nine of ten are not about us.
+
+The tenth is a view, or in the `shop` mix also a cart, an order, a refund, a rating or a login.
+"""
+
+from itertools import product
 
 from benchmarks.kafka import rig
 from benchmarks.report import arguments, print_table
@@ -11,11 +16,18 @@ from tests.workers import until
 EVENTS_A_VISIT = 6
 
 
-def measure(broker, registry, way, size):
+def _as_view(event, number):
+    who = {name: event[name] for name in ("user", "session", "time", "id") if name in event}
+    return who | {"type": "click", "action": "view", "item": event.get("item", f"item{number % 2000}")}
+
+
+def measure(broker, registry, way, mix, size):
     kafka = rig.fresh_topics(broker)
     topic = f"theirs-{kafka.topic_prefix}"
     visits = size // 10 // EVENTS_A_VISIT
     events = traffic(visits=visits, users=visits // 2, items=2000)
+    if mix == "views":
+        events = [_as_view(event, n) for n, event in enumerate(events)]
     records = written(way, with_noise(events, each=9))
     fill(kafka, topic, [], kafka.partitions)
     with rig.workers(
@@ -29,14 +41,15 @@ def measure(broker, registry, way, size):
             return now["events"] >= len(events) and not now["table_rows/unmined_articles"] and now
 
         spent = until(settled, 600, every=0.25)["cpu"] - before["cpu"]
-    return [way, f"{sum(map(len, records)) / len(records):,.0f}", f"{len(records) / spent:,.0f}"]
+    return [way, mix, f"{sum(map(len, records)) / len(records):,.0f}", f"{len(records) / spent:,.0f}"]
 
 
 def main():
-    given = arguments(__doc__, size=300_000, formats="segment,avro,tsv,snowplow,ga4")
+    given = arguments(__doc__, size=200_000, formats="segment,avro,tsv,snowplow,ga4", mixes="views,shop")
     with any_broker() as broker, serving(SCHEMAS) as registry:
-        rows = [measure(broker, registry.url, way, given.size) for way in given.formats.split(",")]
-    print_table(["Written as", "Bytes a record", "Records a CPU-second"], rows)
+        cases = product(given.formats.split(","), given.mixes.split(","))
+        rows = [measure(broker, registry.url, way, mix, given.size) for way, mix in cases]
+    print_table(["Written as", "Events", "Bytes a record", "Records a CPU-second"], rows)
 
 
 if __name__ == "__main__":

@@ -2,13 +2,16 @@
 
 import io
 import json
+from itertools import product
 
 import fastavro
+import jmespath
 import pytest
 from click.testing import CliRunner
 
 from rulestream.events import BadEventError
 from rulestream.inputs.mapping import Skipped
+from rulestream.inputs.paths import Path
 from rulestream.inputs.registry import Registry, RegistryError
 from rulestream.inputs.spec import BUILT_IN
 from rulestream.inputs.translator import Translator
@@ -233,3 +236,11 @@ def test_peek_shows_records_what_they_become_and_the_flags(tmp_path):
     assert [line[:13] for line in shown[1:6:2]] == ["  -> refused:", '  -> {"type":', "  -> skipped:"]
     assert shown[-1] == f"Use: rulestream replay {path} --format segment"
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("text", ["a", "a.b", "a.b.c", "a || b", "a.b || b.a || `1`", "a[0].b || a.[b]"])
+def test_a_short_cut_path_finds_what_the_library_does(text):
+    values = [None, 0, 0.0, "", "x", False, True, [], {}, [{"b": 0}], {"a": 2, "b": ""}, {"b": {"c": 3}}]
+    for a, b in product(values, repeat=2):
+        record = {"a": a, "b": b}
+        assert repr(Path(text).find(record)) == repr(jmespath.search(text, record))

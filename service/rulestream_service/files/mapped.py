@@ -19,7 +19,7 @@ def table_outcomes(mapping: Mapping, names: list[str], rows: Iterable[tuple[int,
     for line, cells in rows:
         cells = [None if type(cell) is str and cell in MISSING else cell for cell in cells]
         row = dict(zip(names, cells, strict=True))
-        if mapping.group and first and mapping.group(row) == mapping.group(first):
+        if mapping.group and first and mapping.group.find(row) == mapping.group.find(first):
             row |= {name: first.get(name) for name in mapping.spec.table.inherit if row.get(name) is None}
         else:
             first = row

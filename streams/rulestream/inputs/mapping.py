@@ -1,7 +1,8 @@
 """Applies a mapping file to a record, which has been parsed already."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from rulestream.events import FIELDS, NEEDS, BadEventError, at_path
@@ -58,7 +59,7 @@ class Entry:
         if self.refuse:
             yield BadEventError("bad_value", self.refuse)
             return
-        views = [record | {"this": one} for one in self.each(record) or ()] if self.each else [record]
+        views = [record | {"this": one} for one in self.each.find(record) or ()] if self.each else [record]
         for view in views:
             event = self._event(view, name)
             if not self._needs_item or "item" in event or "items" in event:
@@ -71,7 +72,7 @@ class Entry:
         if self.type == "click":
             event["action"] = self.action or name or None
         for field, path in self.paths.items():
-            value = path(record)
+            value = path.find(record)
             if value is not None and value != "" and value != [] and (value is not False or field in FLAGS):
                 event[field] = value
         if self._own:
@@ -133,30 +134,32 @@ class Mapping:
         """Return what becomes of a record: never nothing, so that each one is accounted for."""
         if type(record) is not dict:
             return [BadEventError("bad_type", "the record is not an object")]
-        found: list[Outcome] = []
-        for part in self._parts(record):
-            found += self._apply(part)
-            if len(found) > MAX_EVENTS:
-                return [BadEventError("too_large", f"the record has more than {MAX_EVENTS} events")]
-        return found or [Skipped("empty")]
-
-    def _parts(self, record: dict[str, Any]) -> Iterable[dict[str, Any]]:
-        """Each record of a batch also has the fields that stand around it."""
         for key in self.spec.batch:
-            if type(inside := record.get(key)) in (list, dict):
-                around = {name: value for name, value in record.items() if name != key}
-                parts = inside if isinstance(inside, list) else [inside]
-                return (around | part for part in parts if type(part) is dict)
-        return [record]
+            if key in record and type(record[key]) in (list, dict):
+                found = list(islice(self._batch(record, key), MAX_EVENTS + 1)) or [Skipped("empty")]
+                break
+        else:
+            found = self._apply(record)
+        if len(found) > MAX_EVENTS:
+            return [BadEventError("too_large", f"the record has more than {MAX_EVENTS} events")]
+        return found
+
+    def _batch(self, record: dict[str, Any], key: str) -> Iterator[Outcome]:
+        """Each record of a batch also has the fields that stand around it."""
+        around = dict(record)
+        inside = around.pop(key)
+        for part in inside if type(inside) is list else [inside]:
+            if type(part) is dict:
+                yield from self._apply(around | part)
 
     def _apply(self, record: dict[str, Any]) -> list[Outcome]:
         try:
             # Most records of a site's stream end here, at the cost of one path and one look-up.
-            name = str(self._name(record) or "")[:200] if self._name else ""
+            name = str(self._name.find(record) or "")[:200] if self._name else ""
             found: list[Outcome] = []
             if (entries := self._entries_for(name)) and (not self._only or self._only.holds(record)):
                 for defined, path in self._defined.items():
-                    record = record | {defined: path(record)}
+                    record = record | {defined: path.find(record)}
                 for entry in entries:
                     found += entry.outcomes(record, name)
             return found or [Skipped(name or "unnamed")]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import jmespath
@@ -128,28 +128,47 @@ _interpreter = TreeInterpreter(jmespath.Options(custom_functions=_Functions()))
 _evaluate: Callable[[Any, Any], Any] = _interpreter.visit
 
 
+Find = Callable[[Any], Any]
+
+
+def _finder(tree: Any) -> Find:
+    """Most paths are only keys, dots and `||`. Those skip the interpreter, for speed."""
+    parts = [_finder(child) for child in tree["children"] if isinstance(child, dict)]
+    match tree["type"], parts:
+        case "field", _:
+            key = tree["value"]
+            return lambda record: record.get(key) if type(record) is dict else None
+        case "subexpression", [outer, inner]:
+            return lambda record: inner(outer(record))
+        case "or_expression", [first, second]:
+            return lambda record: found if (found := first(record)) or _is_zero(found) else second(record)
+    return partial(_evaluate, tree)
+
+
+def _is_zero(value: Any) -> bool:
+    """JMESPath takes the number 0 for true."""
+    return value == 0 and value is not False
+
+
 class Path:
     """A compiled expression. Raises ValueError if the text is none.
 
-    >>> Path("properties.sku || properties.id")({"properties": {"id": 7}})
+    >>> Path("properties.sku || properties.id").find({"properties": {"id": 7}})
     7
     """
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._tree = jmespath.compile(text).parsed
-        for node in _nodes(self._tree):
+        tree = jmespath.compile(text).parsed
+        for node in _nodes(tree):
             if node["type"] == "function_expression" and node["value"] not in _Functions.FUNCTION_TABLE:
                 raise ValueError(f"there is no function {node['value']}()")
-        self.names: set[str] = {node["value"] for node in _nodes(self._tree) if node["type"] == "field"}
-
-    def __call__(self, record: Any) -> Any:
-        return _evaluate(self._tree, record)
+        self.names: set[str] = {node["value"] for node in _nodes(tree) if node["type"] == "field"}
+        self.find = _finder(tree)
 
     def holds(self, record: Any) -> bool:
-        """As in JMESPath, the number 0 is true."""
-        value = _evaluate(self._tree, record)
-        return bool(value) or (value == 0 and value is not False)
+        value = self.find(record)
+        return bool(value) or _is_zero(value)
 
 
 def _nodes(tree: Any) -> Iterator[Any]:
