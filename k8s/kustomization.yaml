@@ -2,7 +2,9 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [base]
-# components: [components/monitoring]  # needs the Prometheus Operator
+# components:
+#   - components/monitoring  # needs the Prometheus Operator
+#   - components/backup
 images:
   - name: rulestream
     newName: registry.example.com/rulestream

@@ -14,6 +14,7 @@ from rulestream_service.commands.classify import classify
 from rulestream_service.commands.counts import counts
 from rulestream_service.commands.demo import demo
 from rulestream_service.commands.evaluate import evaluate
+from rulestream_service.commands.export import export
 from rulestream_service.commands.formats import formats
 from rulestream_service.commands.mine import mine
 from rulestream_service.commands.peek import peek
@@ -63,6 +64,7 @@ main.add_command(demo)
 main.add_command(worker)
 main.add_command(backup)
 main.add_command(restore)
+main.add_command(export)
 main.add_command(classify)
 main.add_command(peek)
 main.add_command(formats)

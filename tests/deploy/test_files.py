@@ -32,7 +32,7 @@ def parsed(monkeypatch, arguments, env):
 
 @pytest.mark.parametrize(
     "manifest",
-    BASE + files.manifests("components/kafka"),
+    BASE + files.manifests("components/kafka") + files.manifests("components/backup"),
     ids=lambda one: f"{one['kind']}/{one['metadata']['name']}",
 )
 def test_a_manifest_fits_the_schema_of_the_oldest_kubernetes_we_support(manifest):

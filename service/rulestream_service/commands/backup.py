@@ -1,11 +1,10 @@
 """`rulestream backup`."""
 
-import os
-import tempfile
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import click
 
@@ -25,41 +24,30 @@ class FolderSettings(Checked):
 @with_settings(kafka=KafkaSettings, remote=RemoteSettings, folder=FolderSettings)
 def backup(file: Path, kafka: KafkaSettings, remote: RemoteSettings, folder: FolderSettings) -> None:
     """Write all state to FILE, from --broker, --url or --data-dir. The service may be running."""
-    import asyncio
-
-    from rulestream.runtime.backup.file import BackupFile
-    from rulestream.runtime.backup.of_folder import sync_folder
-
     source = chosen("broker", "url", "data_dir")
-    pieces = (
-        _downloaded(remote)
-        if source == "url"
-        else _made(kafka, folder.data_dir if source == "data_dir" else None)
-    )
-    if file.exists() and not file.is_file():
-        raise click.UsageError(f"{file} is not a regular file")
-    try:
-        handle, name = tempfile.mkstemp(".part", f".{file.name}.", file.parent)
-    except OSError as error:
-        raise click.ClickException(f"cannot write to {file.parent}: {error.strerror}") from None
-    part = Path(name)
-    try:
-        asyncio.run(_write(pieces, handle))
-        BackupFile(part)  # an earlier backup is replaced only by one that is whole
-        part.replace(file)
-    finally:
-        part.unlink(missing_ok=True)
-    sync_folder(file.parent)
+    if source == "url":
+        write_backup(_downloaded(remote), file)
+    else:
+        write_backup(made(kafka, folder.data_dir if source == "data_dir" else None), file)
     click.echo(f"Wrote {file}, {file.stat().st_size / 1e6:,.1f} MB.", err=True)
 
 
-async def _write(pieces: AsyncGenerator[bytes, None], handle: int) -> None:
-    with open(handle, "wb") as out:
+def write_backup(pieces: AsyncGenerator[bytes, None], file: Path) -> None:
+    """An earlier backup is replaced only by one that has been read back whole."""
+    import asyncio
+
+    from rulestream.runtime.backup.file import BackupFile
+    from rulestream_service.files.opening import replacing
+
+    async def write(out: IO[bytes]) -> None:
         async with aclosing(pieces):
             async for piece in pieces:
                 out.write(piece)
-        out.flush()
-        os.fsync(handle)
+
+    with replacing(file, 0o600) as part:
+        asyncio.run(write(part))
+        part.flush()
+        BackupFile(Path(part.name))
 
 
 async def _downloaded(remote: RemoteSettings) -> AsyncGenerator[bytes, None]:
@@ -68,7 +56,7 @@ async def _downloaded(remote: RemoteSettings) -> AsyncGenerator[bytes, None]:
             yield piece
 
 
-async def _made(kafka: KafkaSettings, data_dir: str | None) -> AsyncGenerator[bytes, None]:
+async def made(kafka: KafkaSettings, data_dir: str | None) -> AsyncGenerator[bytes, None]:
     from rulestream.runtime.backup.file import encoded
     from rulestream.runtime.backup.from_kafka import cluster_frames
     from rulestream.runtime.backup.of_folder import folder_frames, open_folder

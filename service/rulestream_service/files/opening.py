@@ -2,13 +2,15 @@
 
 import gzip
 import io
+import os
 import shutil
 import tempfile
+import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, BinaryIO, TextIO
@@ -87,5 +89,25 @@ def open_output(path: Path) -> Iterator[IO[bytes]]:
             sink.flush()
     except BrokenPipeError:
         raise  # as under `| head`; click ends quietly
+    except OSError as error:
+        raise FileError(f"{path} cannot be written: {error.strerror}") from None
+
+
+@contextmanager
+def replacing(path: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
+    """Write a file that takes the path's place only once it is whole and on disk."""
+    if path.exists() and not path.is_file():
+        raise FileError(f"{path} is not a regular file")
+    target = path.resolve()
+    part = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.part")
+    try:
+        with open(part, "xb", opener=partial(os.open, mode=mode)) as sink:
+            try:
+                yield sink
+                sink.flush()
+                os.fsync(sink.fileno())
+                part.replace(target)
+            finally:
+                part.unlink(missing_ok=True)
     except OSError as error:
         raise FileError(f"{path} cannot be written: {error.strerror}") from None

@@ -32,6 +32,7 @@ class UserRecord(msgspec.Struct, array_like=True, gc=False):
     profile: facts.Facts = {}
     private: bool = False  # the latest profile event said not to learn from it
     has_gaps: bool = False
+    user: str | None = None  # their id, for `export`; release 0.1 did not keep it
 
     def standing(self) -> bytes:
         if not self.has_gaps:
@@ -84,6 +85,7 @@ class UserRatings:
         surplus = max(0, len(ratings) - MAX_RATINGS * SIZE)
         self._withdraw(visitor, UserRecord(bytes(ratings[:surplus])), out)
         own.ratings = bytes(ratings[surplus:])
+        own.user = routed.event.user or own.user
         self._save(visitor, own, out)
         return own.standing()
 
@@ -133,6 +135,7 @@ class UserRatings:
         facts.merge(own.profile, routed.event.attributes or {}, routed)
         is_latest = all(routed.supersedes(time) for time, _ in own.profile.values())
         own.private = routed.event.learn is False or (own.private and not is_latest)
+        own.user = routed.event.user
         out.model.append((stored_key(PROFILE, visitor), own.shared_profile()))
         self._save(visitor, own, out)
 

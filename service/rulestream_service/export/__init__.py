@@ -1,0 +1,1 @@
+"""Writing a list for every user or item to a file."""
