@@ -18,7 +18,7 @@ def facts(events, *names):
 @pytest.mark.parametrize(
     ("header", "on_sale", "not_on_sale"),
     [
-        ("Published,In stock?", "1,backorder", ["-1,1", "0,1", "1,0"]),
+        ("Published,In stock?", "1,backorder", ["-1,1", "'-1,1", "(1),1", "0,1", "1,0"]),
         ("Visibility in catalog", "visible", ["hidden"]),
         ("product_online,qty,is_in_stock", "1,0,1", ["2,5,1", "1,5,0"]),
         ("availability", "https://schema.org/InStock", ["out_of_stock", "Out of stock"]),
@@ -87,6 +87,7 @@ def test_the_summary_names_the_columns_and_actions_that_it_did_not_use(read, cap
     [
         ("t_dat,customer_id,article_id,birthday\n2027-01-02,u,a,1990-01-01\n", 1798848000),
         ("user,item,clicked_ms,phone\nu,a,1798848000500,1798848001\n", 1798848000.5),
+        ("user,item,day\nu,a,2 Jan 2027\n", 1798848000),
         ("session_id;item_id;timeframe;eventdate\n1;a;9000;2027-01-02\n", 1798848009),
         ('user,item,time\nu,a,"2027-01-02 01:00:00.5 +0100 CET"\n', 1798848000.5),
         (lines({"user": "u", "item": "a", "seen": "2027-01-02T00:00:00Z"}), 1798848000),
@@ -173,3 +174,30 @@ def test_what_metarank_only_showed_teaches_nothing(read):
     shown = who | {"event": "ranking", "items": [{"id": "a"}, {"id": "b"}]}
     events = read(lines(shown, who | {"event": "interaction", "type": "click", "item": "b"}))
     assert facts(events, "item") == [("b",)]
+
+
+@pytest.mark.parametrize(
+    ("content", "kinds"),
+    [
+        ("sku,title,order\na,Pan,1\nb,Lid,2\n", [("item", None)] * 2),
+        ("user,item,order\nu,a,1\nv,b,1\n", [("click", None)] * 2),
+        ("user,item,order\nu,a,1\nv,b,2\n", [("click", "purchase")] * 2),
+        (lines({"sku": "a", "type": "simple"}), [("item", None)]),
+    ],
+)
+def test_a_column_may_only_share_its_name_with_a_field(read, content, kinds):
+    assert facts(read(content), "type", "action") == kinds
+
+
+def test_a_requests_word_is_an_attribute_in_a_catalogue(read):
+    assert read("type,item,kind,days\nitem,a,pan,3\n")[0]["attributes"] == {"kind": "pan", "days": 3}
+
+
+def test_a_value_that_is_no_revenue_is_named_as_unused(read, capsys):
+    read("user,item,value\nu,a,1\n")
+    assert "columns not used: value" in capsys.readouterr().err
+
+
+def test_a_request_keeps_its_controls_and_its_unknown_fields(read):
+    (event,) = read(lines({"type": "request", "pin": {"id": 1}, "colour": "red"}))
+    assert (event["pin"], event["ignored"]) == ({"id": 1}, ["colour"])

@@ -216,11 +216,11 @@ def test_debeziums_avro_has_its_prices_and_dates():
     columns = {
         "sku": "string",
         "price": price,
-        "expiry": {"type": "int", "connect.name": "io.debezium.time.Date"},
+        "expiry_date": {"type": "int", "connect.name": "io.debezium.time.Date"},
     }
     schema = {"type": "record", "name": "Row", "fields": [{"name": n, "type": t} for n, t in columns.items()]}
     data = io.BytesIO()
-    fastavro.schemaless_writer(data, schema, {"sku": "mug", "price": b"\x01\xc2", "expiry": 20_820})
+    fastavro.schemaless_writer(data, schema, {"sku": "mug", "price": b"\x01\xc2", "expiry_date": 20_820})
     with serving({"/schemas/ids/1": {"schema": json.dumps(schema)}}) as server:
         registry = Registry(server.url)
         registry.load([b"\0\0\0\0\1"])

@@ -1,6 +1,5 @@
 """Which column holds which field, and what type of event the rows are."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +10,7 @@ from rulestream.inputs.cells import MISSING, BadRowError
 from rulestream.inputs.names import USUAL, bare, column_for, columns_for
 from rulestream.settings import SettingError
 from rulestream_service.files.settings import FileSettings
+from rulestream_service.files.time_columns import holds_times, is_clock, is_day
 
 Sample = Sequence[Sequence[Any]]
 
@@ -28,11 +28,6 @@ _FIELDS_OF = {
     "item": {"item", "time", "attributes", "available", "expires"},
     "profile": {"user", "time", "attributes"},
 }
-
-_DATE = re.compile(r"\d{4}[-/]\d\d?[-/]\d|\d\d?[-/.](\d\d?|[A-Za-z]{3})[-/.]\d\d")
-_UNIX_TIME = re.compile(r"[12]\d{9}(\d{3}){0,3}(\.\d+)?$")
-_TIME_NAME = re.compile(r"time|date|stamp|when|(ts|ms|at|on)$")
-_OTHER_DATE = re.compile(r"birth|dob|sign|regist|join|since|releas|publish|ship|deliver|due|cancel|expir")
 
 
 @dataclass
@@ -75,10 +70,9 @@ class Columns:
         """`sample` holds a table's first rows. JSON objects may each have other keys, so they give one."""
         self.met(names)
         fields = self._find(names, sample if table else ())
-        if "type" in fields and "type" not in self.paths and table and sample:
-            said = {plain(str(row[fields["type"]])) for row in sample}
-            if said.isdisjoint(TYPES | SPELLINGS):
-                del fields["type"]  # the kind of product, say
+        for name in _false_friends(fields, names, sample, table) - self.paths.keys():
+            if name != "value" or "action" not in self.settings.set:
+                fields.pop(name, None)
         layout = Layout(fields, self._type(fields))
         if "type" not in fields:
             pair = column_for("property", names), column_for("property_value", names)
@@ -132,7 +126,7 @@ class Columns:
         if layout.type not in FACTS or layout.type == self.settings.set.get("type"):
             return
         fields, subject = layout.fields, FACTS[layout.type]
-        timed = "time" in fields and not _is_day(names[fields["time"]])
+        timed = "time" in fields and not is_day(names[fields["time"]])
         signs = {"action", "rating", "quantity", "session"} if subject == "user" else {"action"}
         visits = subject == "item" and column_for("address", names) and column_for("page", names)
         repeats = len({str(row[fields[subject]]) for row in sample}) < 0.8 * len(sample)
@@ -146,7 +140,7 @@ class Columns:
     def _narrow(self, layout: Layout, names: Sequence[str]) -> None:
         fields = layout.fields
         kept = set(_FIELDS_OF.get(str(layout.type), ROLES))
-        if layout.type in FACTS and "time" in fields and _is_day(names[fields["time"]]):
+        if layout.type in FACTS and "time" in fields and is_day(names[fields["time"]]):
             kept -= {"time"} - self.paths.keys()  # a release date, say
         if "item" in fields:
             kept -= {"items"} - self.paths.keys()  # how many, most likely
@@ -154,37 +148,45 @@ class Columns:
             del fields[name]
 
 
+def _false_friends(fields: dict[str, int], names: Sequence[str], sample: Sample, table: bool) -> set[str]:
+    """Return the fields whose columns have the name, but by their cells mean something else."""
+
+    def cells(*wanted: str) -> set[tuple[str, ...]]:
+        return {tuple(str(row[fields[name]]) for name in wanted) for row in sample}
+
+    false = set()
+    anonymous = fields.keys().isdisjoint(("user", "session"))
+    if "type" in fields and sample and (table or anonymous):
+        said = {plain(kind) for (kind,) in cells("type")}
+        if said.isdisjoint(TYPES | SPELLINGS):
+            false.add("type")  # the kind of product, say
+        elif said <= FACTS.keys() and table:
+            false |= fields.keys() - {"type", "id", *_FIELDS_OF["item"], *_FIELDS_OF["profile"]}
+    if not (fields.keys() - false).isdisjoint(("type", "action")):
+        return false
+    if "order" in fields and bare(names[fields["order"]]) == "order":
+        in_catalogue = anonymous and any(bare(name) in ("title", "name") for name in names)
+        if in_catalogue or ("user" in fields and len(cells("order", "user")) > len(cells("order"))):
+            false.add("order")  # a place in a sequence
+    if "order" not in fields.keys() - false:
+        false |= {"value", "event_value"}  # only a purchase has one
+    return false
+
+
 def _find_time(layout: Layout, names: Sequence[str], sample: Sample) -> None:
     """Find a time that is in two columns, or in one with no usual name."""
     fields = layout.fields
     if "time" in fields:
-        days = [n for n in map(names.index, columns_for("time", names)) if _is_day(names[n])]
-        if days and days[0] != fields["time"] and any(_is_clock(row[fields["time"]]) for row in sample):
+        days = [n for n in map(names.index, columns_for("time", names)) if is_day(names[n])]
+        if days and days[0] != fields["time"] and any(is_clock(row[fields["time"]]) for row in sample):
             layout.clock, fields["time"] = fields["time"], days[0]
-        elif (elapsed := column_for("elapsed", names)) and _is_day(names[fields["time"]]):
+        elif (elapsed := column_for("elapsed", names)) and is_day(names[fields["time"]]):
             layout.elapsed = names.index(elapsed)
     elif layout.type not in FACTS:
         free = (n for n in range(len(names)) if n not in fields.values())
-        layout.dates = [names[n] for n in free if _holds_times(names[n], [str(row[n]) for row in sample])]
+        layout.dates = [names[n] for n in free if holds_times(names[n], [str(row[n]) for row in sample])]
         if len(layout.dates) == 1:
             fields["time"] = names.index(layout.dates.pop())
-
-
-def _holds_times(name: str, cells: list[str]) -> bool:
-    filled = [cell for cell in cells if cell not in MISSING]
-    if len(filled) <= len(cells) / 2 or _OTHER_DATE.search(bare(name)):
-        return False
-    return all(map(_DATE.match, filled)) or all(
-        [_TIME_NAME.search(bare(name)), *map(_UNIX_TIME.match, filled)]
-    )
-
-
-def _is_day(name: str) -> bool:
-    return bare(name).endswith(("date", "createdat"))
-
-
-def _is_clock(value: Any) -> bool:
-    return bool(re.match(r"\d\d?:\d\d", str(value)))
 
 
 def _listed(names: Sequence[str]) -> str:

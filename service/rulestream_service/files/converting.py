@@ -60,6 +60,8 @@ class Converter:
         wanted = settings.set.get("type", "click") in ("click", "rating")
         self._needs_item = wanted and "item" not in settings.set
         self._simple = layout.type in ("click", "rating") and not fields.keys() & {"type", "action"}
+        idle = layout.attributes if layout.type not in FACTS else ()
+        self.unused = [name for n, name in enumerate(names) if name and (n in idle or n not in layout.used)]
         self._hinted = not fields.keys().isdisjoint(HINTS)
 
     def __call__(self, cells: list[Any]) -> Draft:

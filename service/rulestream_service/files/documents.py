@@ -9,15 +9,17 @@ from typing import Any
 import msgspec
 
 from rulestream.events import FIELDS, BadEventError, at_path
+from rulestream.events.actions import SPELLINGS, plain
 from rulestream.inputs.cells import BadRowError
 from rulestream.inputs.names import column_for
-from rulestream_service.files.columns import Columns, Layout
+from rulestream_service.files.columns import TYPES, Columns, Layout
 from rulestream_service.files.converting import Converter, Draft
 from rulestream_service.files.opening import FileError, Source
 from rulestream_service.files.times import Times
 
 Values = Iterator[tuple[int, bytes]]
 MAX_SHAPES = 1024
+_KINDS = {*TYPES, *SPELLINGS}
 
 _document = msgspec.json.Decoder(dict[str, Any]).decode
 _nested_key = lru_cache(MAX_SHAPES)(lambda names: column_for("nested", names))
@@ -75,7 +77,7 @@ class Documents:
         describe: Callable[[tuple[str, ...], Layout, Converter], None],
     ) -> None:
         self._values, self._columns, self._describe = values, columns, describe
-        self._converters: dict[tuple[str, ...], Converter] = {}
+        self._converters: dict[tuple[tuple[str, ...], bool], Converter] = {}
         self._times = cache(self._new_times)
 
     def split(self, value: bytes) -> list[dict[str, Any]]:
@@ -95,14 +97,18 @@ class Documents:
 
     def convert(self, document: dict[str, Any]) -> Draft:
         names, cells = tuple(document), list(document.values())
-        if (converter := self._converters.get(names)) is None:
+        shape = names, plain(str(document.get("type"))) in _KINDS
+        if (converter := self._converters.get(shape)) is None:
             if len(self._converters) == MAX_SHAPES:
                 self._converters.clear()
             layout = self._columns.layout(names, [cells], table=False)
             converter = Converter(names, layout, self._columns.settings, lambda n: self._times(names[n]))
-            self._converters[names] = converter
+            self._converters[shape] = converter
             self._describe(names, layout, converter)
-        return converter(cells)
+        event = converter(cells)
+        if event["type"] == "request":  # its answer names the fields that meant nothing
+            event |= {name: document[name] for name in converter.unused if name not in FIELDS}
+        return event
 
     def _new_times(self, name: str) -> Times:
         def column() -> Iterator[Any]:

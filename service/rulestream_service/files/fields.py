@@ -39,15 +39,15 @@ class Fields:
                 return times()
             case "quantity":
                 return _is_positive
-            case "rating" | "top" | "timeout_ms" | "value" | "event_value":
+            case "rating" | "top" | "timeout_ms" | "value" | "event_value" | "days" | "offset" | "rotate":
                 return self.number
-            case "respond" | "learn" | "include_seen" | "predict":
+            case "respond" | "learn" | "include_seen" | "predict" | "exclude_bought":
                 return truth
             case "available":
                 return _available
-            case "items" | "exclude" | "candidates":
+            case "items" | "exclude" | "candidates" | "with" | "explain":
                 return partial(self.several, each=self._id("item"))
-            case "attributes" | "where":
+            case "attributes" | "where" | "pin" | "boost" | "max_per" | "fresh" | "variants":
                 return _object
         return self._id(name)
 

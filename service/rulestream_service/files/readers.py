@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import islice
@@ -118,7 +117,7 @@ class Reader:
             )
             names = respelled(names, mapping.columns) if separator else names
             return baskets(self._mapped(lambda bad: table_outcomes(mapping, names, rows(bad, 1)), separator))
-        if first and self._is_log(first[0]):
+        if any(map(self._is_log, first)):
             return self._rows_log(
                 lambda bad: ((n, dict(zip(names, c, strict=True))) for n, c in rows(bad, 1))
             )
@@ -137,15 +136,13 @@ class Reader:
 
     def _documents(self, values: Callable[[], Values]) -> Events:
         sample = [value for _, value in islice(values(), SAMPLE)]
-        first: dict[str, Any] = {}
-        with suppress(BadRowError, IndexError):
-            first = documents.parse(sample[0])
-        if translator := self._translator(sample, list(first), None):
+        first = [row for _, row in _parsed(enumerate(sample), lambda v: [documents.parse(v)], _quietly)]
+        if translator := self._translator(sample, list(first[0]) if first else [], None):
             translate = translator.translate
             return self._mapped(
                 lambda _: ((n, one) for n, value in values() for one in translate(value)), None
             )
-        if self._is_log(first):
+        if any(map(self._is_log, first)):
             return self._rows_log(lambda broken: _parsed(values(), lambda v: [documents.parse(v)], broken))
         return baskets(self._by_names(values))
 
@@ -205,14 +202,9 @@ class Reader:
 
     def _describe(self, names: Sequence[str], layout: Layout, converter: Converter) -> None:
         summary, paths = self._summary, self._columns.paths.values()
-        idle = set(layout.attributes) if layout.type not in FACTS else set()
-        for n, name in enumerate(names):
-            if (
-                name
-                and (n in idle or n not in layout.used)
-                and not any(p.startswith(f"{name}.") for p in paths)
-            ):
-                summary.unused[name] = None
+        summary.unused |= dict.fromkeys(
+            n for n in converter.unused if not any(p.startswith(f"{n}.") for p in paths)
+        )
         if summary.notes:
             return
         notes = {name: names[n] for name, n in layout.fields.items()}

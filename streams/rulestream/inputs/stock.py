@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from rulestream.events.actions import plain
-from rulestream.inputs.cells import MISSING, TRUTH, readings
+from rulestream.inputs.cells import MISSING, TRUTH, number, readings
 from rulestream.inputs.names import column_for, columns_for
 
 STOCK_WORDS = dict.fromkeys(("instock", "preorder", "backorder", "onbackorder", "available"), True)
@@ -38,8 +38,8 @@ def _status(value: Any) -> Verdict:
 
 def _shown(value: Any) -> Verdict:
     """WooCommerce writes -1 for a draft, and Magento 2 for a disabled product."""
-    text = str(value).lower()
-    return False if text in ("-1", "2", "-1.0", "2.0") else TRUTH.get(text, _status(text))
+    text = str(value).lower().lstrip("'")  # the quote keeps a spreadsheet from taking -1 for a formula
+    return False if number(text) in (-1, 2) else TRUTH.get(text, _status(text))
 
 
 def _not_gone(value: Any) -> Verdict:
