@@ -42,6 +42,9 @@ class Node(Protocol):
     async def publish_for_answer(self, event: Event, raw: bytes, seconds: float) -> bytes | None:
         """Store an event of one of our own visitors. Return its answer, unless that takes `seconds` more."""
 
+    def catch_up(self) -> None:
+        """Bring the model as far up to date as requests may expect."""
+
     def served(self, request: Event, answer: bytes, now: float) -> None:
         """Count and log a list that has left over HTTP. Without `logs_lists`, only placements need it."""
 

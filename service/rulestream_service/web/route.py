@@ -34,3 +34,4 @@ class Route:
     handler: Callable[["Api", Request], Awaitable[Reply]]
     doc: Doc | None = None  # routes that only workers call have none
     key: Key = Key.READ
+    reads: bool = True  # whether it should see all the events that have been acknowledged

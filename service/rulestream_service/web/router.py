@@ -39,6 +39,8 @@ class Router:
     async def _handle(self, route: Route, request: Request) -> Reply:
         if encoding := request.headers.get(b"content-encoding"):
             request.body = decompressed(request.body, encoding, self._api.settings.max_body_kb * 1024)
+        if route.reads:
+            self._api.node.catch_up()
         try:
             return await route.handler(self._api, request)
         except BadEventError as error:

@@ -13,7 +13,7 @@ from rulestream.events import Event
 from rulestream.formats import Record
 from rulestream.runtime.backup.file import Frame
 from rulestream.runtime.backup.of_folder import folder_frames
-from rulestream.runtime.folder import StoredNotes, agree_settings, load, refuse_unfinished, save
+from rulestream.runtime.folder import HeldPackets, StoredNotes, agree_settings, load, refuse_unfinished, save
 from rulestream.runtime.journal import Journal
 from rulestream.runtime.local import LocalRuntime, warm_up
 from rulestream.runtime.metrics import Metrics
@@ -25,6 +25,8 @@ from rulestream.stages.stage import Output
 
 LONG_SLICE = 0.02  # seconds; after one, requests get a millisecond and not just one turn of the loop
 TICK_SECONDS = 1.0
+POSTS_GATHER = 0.004  # seconds from one commit to the next, while several callers are posting
+LONGEST_HOLD = 0.1  # seconds for which Count may wait, to take many clicks at once
 LISTS_GATHER = 0.02  # seconds for which served lists wait to share a commit
 PURGE_REST = 50  # times as long as a purge took, before the next may begin
 
@@ -32,7 +34,11 @@ log = logging.getLogger(__name__)
 
 
 class DurableRuntime:
-    """Posts that arrive during one commit share the next. To the HTTP API it looks like a worker."""
+    """Posts that arrive during one commit share the next. To the HTTP API it looks like a worker.
+
+    Most of a click's cost is in writing out the items' rows that it changes. So when many clicks come with
+    `answer=true`, a commit stores what they send to Count, which takes that in a little later, in bulk.
+    """
 
     healthy = True  # whatever goes wrong ends `run`
     logs_lists = kafka_down = False  # it has no topics
@@ -47,6 +53,9 @@ class DurableRuntime:
         self.ready = self._stopping = False
         self.sent: StoredNotes
         self._posts = Posts()
+        self._crowded = False  # whether the last commit had more than one caller
+        self._gather_until = self._counted_at = 0.0
+        self._held = HeldPackets()
         self._journal = Journal(folder / "lists")
         self._lists: list[tuple[int, bytes]] = []  # news of the lists that were served since the last turn
         self._wanted = asyncio.Event()
@@ -92,6 +101,11 @@ class DurableRuntime:
             self._local.settle(time.time(), out)
             self.metrics.observe(out)
 
+    def catch_up(self) -> None:
+        """Have the model show every event that has been acknowledged."""
+        if self._local.held:
+            self.metrics.answered(self._learn([]))
+
     def backup(self) -> AsyncGenerator[Frame, None]:
         return folder_frames(self._store)
 
@@ -116,7 +130,7 @@ class DurableRuntime:
             log.info("serving")
             try:
                 async with asyncio.TaskGroup() as self._background:
-                    while self._posts or not self._stopping:
+                    while self._posts or self._local.held or not self._stopping:
                         await self._turn(store)
                 if self._unpurged:
                     await self._purge(store)
@@ -136,10 +150,13 @@ class DurableRuntime:
         return not self._stopping
 
     async def _turn(self, store: Store) -> None:
-        if not self._posts:
+        if not (self._posts or self._stopping):
             with suppress(TimeoutError):
                 async with asyncio.timeout(TICK_SECONDS):
                     await self._wanted.wait()
+        if self._crowded and (wait := self._gather_until - time.monotonic()) > 0:
+            await asyncio.sleep(wait)
+        self._gather_until = time.monotonic() + POSTS_GATHER
         self._wanted.clear()
         self._count_lists()
         arrivals = [] if self._posts else self._learn([])  # which only closes idle sessions
@@ -147,8 +164,9 @@ class DurableRuntime:
             arrivals += await self._learn_round()
         self._count_lists()  # no post is stored without the lists that came before it
         with self._journal.clearing():
-            if save(self._local, store):
+            if save(self._local, store, self._held.changes(self._local.held)):
                 await asyncio.to_thread(store.sync)
+        self._crowded = len(self._posts.taken) > 1 or bool(self._posts)
         self._posts.acknowledge()
         self.metrics.answered(arrivals)
         self.metrics.sizes(self.engine)
@@ -177,12 +195,18 @@ class DurableRuntime:
         offsets = enumerate(events, self._local.fed)
         # Route gives each offset two positions, of which an event takes the first.
         awaited = {2 * offset: one.post for offset, one in offsets if one.post.wants_answer}
+        now = time.monotonic()
+        may_hold = self._crowded and 0 < len(awaited) == len(events)
+        self._local.holding = may_hold and now < self._counted_at + LONGEST_HOLD
+        was_held = now - self._counted_at if self._local.held else 0.0
+        if not (self._local.holding and self._local.held):
+            self._counted_at = now
         out = self._local.feed([one.value for one in events], origins=[one.origin for one in events])
         for cause, (_, answer) in zip(out.causes, out.answers, strict=True) if awaited else ():
             if post := awaited.get(cause.position):
                 post.answer = answer
         arrival = events[0].post.arrival if events else time.time()
-        out.changed_since = [arrival] * out.tally["rows", "mined"]  # rows are re-mined as they change
+        out.changed_since = [arrival - was_held] * out.tally["rows", "mined"]  # rows are re-mined at once
         self.metrics.observe(out)
         self._unpurged |= out.tally["events", "forget"] > 0
         return [arrival] * len(out.answers)

@@ -2,7 +2,7 @@
 
 import heapq
 import time
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 from xxhash import xxh3_128_digest
 
 from rulestream.formats import Format, Record
+from rulestream.model.records import ITEM
 from rulestream.runtime.local import LocalRuntime
 from rulestream.runtime.store import Store, StoreError, Tables
 from rulestream.settings import Settings
@@ -19,13 +20,14 @@ from rulestream.stages.stage import Output, Stage
 NAME = "serve"  # under --data-dir
 RESTORING = "serve.restoring"  # its name until a restore has finished
 
-VISIT, COUNT, MODEL = b"v", b"c", b"m"
+VISIT, COUNT = b"v", b"c"
+MODEL = b"m"  # but for its items, which are most of it, and which each start copies from Count
 STAGES = {VISIT: "visit", COUNT: "count"}
 OFFSET = b"o"  # one row: the number of events taken
 SETTINGS = b"d"  # one row: the deployment's
 SENT = b"s"  # the notes of `send`
 RESTORED = b"r"  # one row, from a restore until the model has been built from the tables
-TO_VISIT, TO_COUNT = b"V", b"C"  # until then too: the packets that were on their way at the backup
+TO_VISIT, TO_COUNT = b"V", b"C"  # the packets that were on their way at a backup, or at the last commit
 
 AT_ONCE = 10_000  # model records
 OFFSET_FORMAT = Format("count of events taken")
@@ -56,13 +58,18 @@ def load(local: LocalRuntime, store: Tables) -> None:
     if stored := store.get(OFFSET):
         local.fed = OFFSET_FORMAT.unpack(stored)
     restored = store.get(RESTORED) is not None
-    records: Iterator[Record] = _rebuilt_model(local, store) if restored else store.rows(MODEL)
+    records = _rebuilt_model(local, store) if restored else _stored_model(local, store)
     while some := list(islice(records, AT_ONCE)):
         local.engine.model.apply(some)
         if restored and isinstance(store, Store):
-            store.write({MODEL: some})
-    if restored:
-        _deliver_packets(local, store)
+            store.write({MODEL: _without_items(some)})
+    if isinstance(store, Store):  # release 0.1.0 stored them
+        store.write({MODEL: [(ITEM + key, None) for key, _ in store.rows(MODEL + ITEM)]})
+    _deliver_packets(local, store, restored)
+
+
+def _without_items(records: Iterable[Record]) -> list[Record]:
+    return [record for record in records if record[0][:1] != ITEM]
 
 
 def fitted_records(store: Tables) -> list[tuple[bytes, bytes]]:
@@ -71,21 +78,34 @@ def fitted_records(store: Tables) -> list[tuple[bytes, bytes]]:
     return [(key, value) for key in keys if (value := store.get(MODEL, key))]
 
 
+def _republished(stage: Stage, keys: Iterable[bytes]) -> Iterator[Record]:
+    in_order = sorted(keys)
+    for start in range(0, len(in_order), AT_ONCE):
+        stage.republish(in_order[start : start + AT_ONCE], out := Output())
+        yield from sorted((record for record in out.model if record[1]), key=itemgetter(0))
+
+
+def _stored_model(local: LocalRuntime, store: Tables) -> Iterator[Record]:
+    count = local.engine.counts[0]
+    items = _republished(count, (key for key in count.model_keys() if key[:1] == ITEM))
+    others = (record for record in store.rows(MODEL) if record[0][:1] != ITEM)
+    return heapq.merge(items, others, key=itemgetter(0))
+
+
 def _rebuilt_model(local: LocalRuntime, store: Tables) -> Iterator[Record]:
     """Yield the model from the tables, in order of key as every later start will read it."""
-
-    def of_stage(stage: Stage) -> Iterator[Record]:
-        keys = sorted(key for key in stage.model_keys() if len(key) > 1)
-        for start in range(0, len(keys), AT_ONCE):
-            stage.republish(keys[start : start + AT_ONCE], out := Output())
-            yield from sorted((record for record in out.model if record[1]), key=itemgetter(0))
-
-    return heapq.merge(fitted_records(store), *map(of_stage, local.stages[0].values()), key=itemgetter(0))
+    of_stages = [
+        _republished(stage, (key for key in stage.model_keys() if len(key) > 1))
+        for stage in local.stages[0].values()
+    ]
+    return heapq.merge(fitted_records(store), *of_stages, key=itemgetter(0))
 
 
-def _deliver_packets(local: LocalRuntime, store: Tables) -> None:
-    """This ends a restore's first start. Until its one write, that can be begun again."""
+def _deliver_packets(local: LocalRuntime, store: Tables, restored: bool) -> None:
+    """This ends a start. Until its one write, that can be begun again."""
     packets = {table: list(store.rows(table)) for table in (TO_VISIT, TO_COUNT)}
+    if not (restored or packets[TO_COUNT]):
+        return
     out = Output()
     out.visit = [(0, packet) for _, packet in packets[TO_VISIT]]
     out.count = [(0, packet) for _, packet in packets[TO_COUNT]]
@@ -103,11 +123,26 @@ def save(local: LocalRuntime, store: Store, more: Mapping[bytes, Sequence[Record
     changes: dict[bytes, Sequence[Record]] = {
         table: local.changes(0, stage) for table, stage in STAGES.items()
     }
-    changes[MODEL], local.model_changes = list((local.model_changes or {}).items()), {}
+    changes[MODEL], local.model_changes = _without_items((local.model_changes or {}).items()), {}
     changes |= more or {}
     if changed := any(changes.values()):
         store.write(changes | {OFFSET: [(b"", OFFSET_FORMAT.pack(local.fed))]})
     return changed
+
+
+class HeldPackets:
+    """The stored copy of the packets that Count has yet to take."""
+
+    def __init__(self) -> None:
+        self._stored: list[tuple[int, bytes]] = []
+
+    def changes(self, held: list[tuple[int, bytes]]) -> dict[bytes, list[Record]]:
+        """Return the rows that make the copy equal to `held`."""
+        stored, self._stored = self._stored, list(held)
+        same = len(stored) if held[: len(stored)] == stored else 0
+        rows: list[Record] = [(n.to_bytes(8), held[n][1]) for n in range(same, len(held))]
+        rows += [(n.to_bytes(8), None) for n in range(len(held), len(stored))]
+        return {TO_COUNT: rows}
 
 
 class StoredNotes:

@@ -38,6 +38,8 @@ class LocalRuntime:
         self.model_changes: dict[bytes, bytes | None] | None = None  # give it a dict to collect them in
         self._clock = -math.inf
         self.jobs: list[Callable[[], list[Record]]] | None = None  # give it a list to run them yourself
+        self.holding = False  # while it is set, what is sent to Count waits in `held`
+        self.held: list[tuple[int, bytes]] = []
         self.fed = 0  # the next live event's offset; a restored stage drops those below its mark
         self._tables: list[dict[str, dict[bytes, bytes]]] = [{"visit": {}, "count": {}} for _ in self.stages]
         self._events = 0
@@ -92,7 +94,8 @@ class LocalRuntime:
                 lines[n] = lines[n]._replace(headers=origin_headers(origin))
         self.fed += len(lines)
         accepted = self.engine.route.accept("live", lines, None, now, out)
-        self.settle(now, out)
+        if not accepted:
+            self.settle(now, out)
         for batch in self._batches(accepted):
             self._run(batch, out)
         return out
@@ -110,8 +113,10 @@ class LocalRuntime:
                 visit.tick(now, 1.0, out)
             if not out.visit:
                 break
-        if out.count:
-            self._deliver("count", out.count, out)
+        self.held += out.count
+        out.count.clear()
+        if self.held and not self.holding:
+            self._deliver("count", self.held, out)
             for count in self.engine.counts.values():
                 count.mine_all(out)
         if self.jobs is not None:

@@ -34,7 +34,7 @@ class Tables:
 
     def rows(self, table: bytes) -> Iterator[tuple[bytes, bytes]]:
         """Yield a table's rows as they are at this call."""
-        return ((key[1:], value) for key, value in self._db.rows_under(table))
+        return ((key[len(table) :], value) for key, value in self._db.rows_under(table))
 
 
 def _data_files(folder: Path) -> set[Path]:

@@ -124,4 +124,7 @@ POST_EVENTS = Doc(
     example={"type": "click", "user": "u1", "item": "sku-9"},
     problems={429: "Too many posts are waiting. Nothing was stored."},
 )
-ROUTES = [Route("POST", "/v1/events", post_events, POST_EVENTS, Key.FULL), STORE_AND_ANSWER.route]
+ROUTES = [
+    Route("POST", "/v1/events", post_events, POST_EVENTS, Key.FULL, reads=False),
+    STORE_AND_ANSWER.route,
+]

@@ -31,7 +31,7 @@ def open_folder(data_dir: Path) -> Tables:
 
 
 async def folder_frames(store: Tables) -> AsyncGenerator[Frame, None]:
-    """Yield a backup of the last commit. With one partition, no commit leaves a packet on its way."""
+    """Yield a backup of the last commit."""
     # All of these see one instant, as nothing is awaited between them.
     about = About(time.time(), folder.stored_settings(store))
     sections = {section: store.rows(table) for section, table in TABLES.items()}

@@ -125,6 +125,9 @@ class Worker:
             await asyncio.wait([answer], timeout=seconds)
         return amended(answer.result(), event=event.id) if answer.done() else None
 
+    def catch_up(self) -> None:
+        """A worker's model follows the log, and no request waits for that."""
+
     def served(self, request: Event, answer: bytes, now: float) -> None:
         self._served.add(request, answer, now)
 
