@@ -15,6 +15,8 @@ SOURCES = (
     "neighbours",
     "links",
     "content",
+    "history",
+    "embeddings",
 )
 CLASSIFIERS = ("cba", "cmar", "cpar", "mcar")
 MAX_TOP = 200

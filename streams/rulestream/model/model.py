@@ -11,6 +11,7 @@ from rulestream.model.blocks import Blocks
 from rulestream.model.catalogue import Catalogue
 from rulestream.model.classifier import LikeClassifier
 from rulestream.model.content import Content
+from rulestream.model.embeddings import ItemVectors
 from rulestream.model.experiments import Experiments
 from rulestream.model.families import MinedFamilies
 from rulestream.model.item_patches import apply_patches
@@ -33,6 +34,7 @@ class Model:
         self.blocks = Blocks()
         self.sales = Sales()
         self.ratings = Ratings()
+        self.vectors = ItemVectors()
         self.profiles: dict[int, dict[str, Any]] = {}
         self.private: set[int] = set()  # visitors whose profile shapes only their own lists
         self.recent = RecentSessions()
@@ -51,6 +53,7 @@ class Model:
             kinds.BASKET: self.recent.apply,
             kinds.FAMILIES: self.families.apply,
             kinds.CLASSIFIER: self.classifier.apply,
+            kinds.EMBEDDINGS: self.vectors.apply,
             kinds.HABITS: self.content.apply,
             kinds.WEIGHTS: self._apply_weights,
             kinds.PLACEMENT: self.experiments.apply_placements,

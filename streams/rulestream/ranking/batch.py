@@ -10,15 +10,17 @@ import numpy as np
 from rulestream.answers import Explained
 from rulestream.arrays.typed import ArrayOf, Keys
 from rulestream.events import Event
-from rulestream.mining.rules.observations import CLICK, RATED
+from rulestream.mining.rules.observations import CLICK, RATED, Purchase
 from rulestream.mining.sieve import ANYTHING, Condition, Where
 from rulestream.ranking.queries import ABSENT, Example, Queries, Query
 
 CLICK_BYTES, RATED_BYTES, KEY_BYTES = CLICK.itemsize, RATED.itemsize, 8
+PURCHASE_BYTES = Purchase.dtype.itemsize
 CONDITION_BYTES = Condition.dtype.itemsize
 HEAVY_BYTES = 1 << 22
 NO_SPANS = (ABSENT,) * 6 + (0,) * 3
 NOTHING_OFFERED = (0,) * 3  # the steps for `pin` and `fresh` set these fields
+NO_PURCHASES = Purchase.zeros(0)
 NO_EXAMPLES = Example.zeros(0)
 
 
@@ -71,10 +73,11 @@ class Batch:
         self._asked = bytearray()
         self._clicks = bytearray()
         self._ratings = bytearray()
+        self._purchases = bytearray()
         self._keys = bytearray()
         self._conditions = bytearray()
         self._examples = bytearray()
-        self._click_count = self._rating_count = 0
+        self._click_count = self._rating_count = self._purchase_count = 0
         self.size = 0
         self.now = 0.0  # that of its first query
         self.ranked_room = self.room = 0  # for the picks of all queries: those ranked, and those chosen
@@ -92,18 +95,22 @@ class Batch:
         example: int = ABSENT,
     ) -> int:
         """Add a query and return its number."""
-        history, ratings = self._click_count, self._rating_count
+        history, ratings, purchases = self._click_count, self._rating_count, self._purchase_count
         self._clicks += context.history + context.clicks
         self._click_count = len(self._clicks) // CLICK_BYTES
         if context.ratings:
             self._ratings += context.ratings
             self._rating_count = len(self._ratings) // RATED_BYTES
+        if context.purchases:
+            self._purchases += context.purchases
+            self._purchase_count = len(self._purchases) // PURCHASE_BYTES
         spans: tuple[int, ...] = NO_SPANS
         if options.event:
             spans = self._spans(options)
             self.requests.append(Request(self.size, context, options, options.event, max(time, context.now)))
-        if options.event or context.ratings:
-            self.heavy = len(self._keys) + len(self._ratings) + len(self._conditions) > HEAVY_BYTES
+        if options.event or context.ratings or context.purchases:
+            packed = self._keys, self._ratings, self._purchases, self._conditions
+            self.heavy = sum(map(len, packed)) > HEAVY_BYTES
         self._asked += Query.packer.pack(
             context.visitor,
             chosen,
@@ -114,6 +121,8 @@ class Batch:
             self._click_count,
             ratings,
             self._rating_count,
+            purchases,
+            self._purchase_count,
             *spans,
             example,
             self.ranked_room,
@@ -163,6 +172,7 @@ class Batch:
             Query.read(self._asked),
             np.frombuffer(self._clicks, CLICK),
             np.frombuffer(self._ratings, RATED),
+            Purchase.read(self._purchases) if self._purchases else NO_PURCHASES,
             np.frombuffer(self._keys, "u8"),
             Condition.read(self._conditions) if self._conditions else ANYTHING,
         )

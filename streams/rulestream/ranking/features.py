@@ -11,6 +11,7 @@ from rulestream.arrays.rows import find
 from rulestream.arrays.select import log2
 from rulestream.arrays.typed import Floats
 from rulestream.mining.rules.support import BURST_SECONDS, TREND_SPANS, support_of
+from rulestream.model.leaders import TRIED_FROM
 from rulestream.ranking.gather import RECENT_CLICKS
 from rulestream.ranking.lists import WIDTH
 from rulestream.ranking.pool import Candidate, Pool, place_of
@@ -20,6 +21,7 @@ from rulestream.ranking.view import View
 
 CONFIDENCES = Scale(200, 0.28)
 COUNT = Scale(1, 0.7)
+YOUNG = 2 * 86_400  # seconds
 
 OF_RULES = Features()  # sums over the item rules that lead to the candidate; `pool.Candidate` explains them
 LAST_FORWARD = OF_RULES.add("last_forward", CONFIDENCES, start=0.5)
@@ -47,6 +49,7 @@ TREND_LONGEST = OF_ITEM.add("trend_longest")
 BURST = OF_ITEM.add("burst")  # this and the next follow BURST_SECONDS
 BURST_LONGER = OF_ITEM.add("burst_longer")
 AGE = OF_ITEM.add("age", Scale(1 / 60, 0.1))
+UNTRIED = OF_ITEM.add("untried")  # it is young, and has had few clicks to show its worth by
 STALENESS = OF_ITEM.add("staleness", Scale(64, 0.1))
 RECENCY = OF_ITEM.add("recency", start=1.0)
 IS_LATEST = OF_ITEM.add("is_latest")
@@ -62,7 +65,7 @@ BODY_SUPPORT = OF_VISITOR.add("body_support")
 COHERENCE = OF_VISITOR.add("coherence")
 CAME_BACK = OF_VISITOR.add("came_back")
 LAST_ACTION = OF_VISITOR.add("last_action")
-HISTORY = OF_VISITOR.add("history")
+HISTORY = OF_VISITOR.add("history_length")
 REPEATS = OF_VISITOR.add("repeats")
 
 
@@ -96,6 +99,7 @@ def describe_item(x: Floats, n: int, found: Candidate, item: Row, now: float, ha
     for span in range(len(BURST_SECONDS)):
         x[(BURST + span) * WIDTH + n] = item.burst[span]
     x[AGE * WIDTH + n] = max(0.0, now - item.born)
+    x[UNTRIED * WIDTH + n] = (support < TRIED_FROM) & (now - item.born < YOUNG) & (item.dislikes == 0)
     x[STALENESS * WIDTH + n] = max(0.0, now - item.latest) / half_life
     x[RECENCY * WIDTH + n] = found.recency
     x[IS_LATEST * WIDTH + n] = found.recency == 1

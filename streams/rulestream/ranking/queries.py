@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from rulestream.arrays.compiled import Array, inline
 from rulestream.arrays.typed import F8, I2, I4, U1, U8, ArrayOf, Element, Keys
+from rulestream.mining.rules.observations import Purchase
 from rulestream.mining.sieve import Where
 
 # The occasions for a list.
@@ -23,6 +24,8 @@ class Query(Element):
     clicks_end: I4
     ratings: I4  # in the order first rated; newer than the model's copy of them
     ratings_end: I4
+    purchases: I4
+    purchases_end: I4
     excluded: I4
     excluded_end: I4
     allowed: I4  # sorted keys; ABSENT allows all
@@ -48,6 +51,7 @@ class Queries(NamedTuple):
     asked: ArrayOf[Query]
     clicks: Array  # mining.rules.observations.CLICK
     ratings: Array  # mining.rules.observations.RATED
+    purchases: ArrayOf[Purchase]
     keys: Keys  # the excluded, the allowed, those in hand, and the examples' targets
     conditions: Where
 

@@ -23,6 +23,7 @@ from rulestream.mining.rules.support import (
 )
 
 FADE_EVERY = 32  # `recent` loses a quarter each time the body gains so much support
+FAINT = UNIT // 5  # a pair that is further apart adds to its rule, but pushes no other out of a full row
 FEW_ORDERS = 20  # added to a body's orders, so that its first basket does not push out all else
 
 
@@ -159,6 +160,8 @@ def _add_rule(rows: Rows, slot: int, seen: Observation, most: int) -> None:
     if at == end:
         if seen.sessions <= 0 and seen.likes <= 0 and seen.orders <= 0:
             return  # it amends a rule that has been pushed out
+        if item.size >= most and seen.forward + seen.backward < FAINT and seen.orders <= 0:
+            return
         at = _admit(rows, slot, seen, most)
     rule = rows.cells[at]
     rule.orders = min(_plus(rule.orders, seen.orders), 0xFFFF)

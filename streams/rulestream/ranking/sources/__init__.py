@@ -2,7 +2,9 @@
 
 from rulestream.ranking.sources.classifier import ClassifierSource
 from rulestream.ranking.sources.content import ContentSource
+from rulestream.ranking.sources.embeddings import EmbeddingSource
 from rulestream.ranking.sources.families import FamilySource
+from rulestream.ranking.sources.history import HistorySource
 from rulestream.ranking.sources.raters import Asarm, Links, Neighbours, SimilarItems
 from rulestream.ranking.sources.rules import Likes, SecondHop, Sequence
 from rulestream.ranking.sources.source import Source
@@ -18,4 +20,6 @@ SOURCES: tuple[type[Source], ...] = (
     ClassifierSource,
     SimilarItems,
     ContentSource,
+    HistorySource,
+    EmbeddingSource,
 )

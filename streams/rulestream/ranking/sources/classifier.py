@@ -14,6 +14,7 @@ from rulestream.model.model import Model
 from rulestream.ranking.filters import passing
 from rulestream.ranking.queries import ABSENT, Queries
 from rulestream.ranking.sources.grouped import LATEST, GroupedItems
+from rulestream.ranking.sources.raters import have_ratings
 from rulestream.ranking.sources.refit import refit, sample_of
 from rulestream.ranking.sources.source import Source, strength
 from rulestream.settings import Settings
@@ -37,14 +38,19 @@ class ClassifierSource(Source):
 
     def job(self) -> Callable[[], list[Record]] | None:
         model = self._model
-        counts = model.ratings.changes, model.catalogue.changes, len(model.profiles)
-        if counts[0] < FEWEST_RATINGS or not counts[1]:
+        choices = model.ratings.changes + (model.recent.changes if model.profiles else 0)
+        counts = choices, model.catalogue.changes, len(model.profiles)
+        if choices < FEWEST_RATINGS or not counts[1]:
+            return None
+        if not (
+            model.profiles or model.ratings.matrix.overall["typed"][0]
+        ):  # it would have nobody to speak of
             return None
         pairs = zip(counts, self._fitted_at, strict=True)
         if all(abs(now - then) <= min(then * GROWTH, MOST_NEWS) for now, then in pairs):
             return None
         self._fitted_at = counts
-        return partial(refit, sample_of(model.ratings.matrix), model, self._method)
+        return partial(refit, sample_of(model), model, self._method)
 
     def idle(self, queries: Queries) -> bool:
         return not len(self._model.classifier.fitted.ranked)
@@ -58,9 +64,10 @@ class ClassifierSource(Source):
         self._grouped.catch_up()
         known: dict[tuple[Kind, int, bytes], bytes] = {}
         parts = []
-        columns = queries.asked[["visitor", "ratings", "ratings_end", "allowed", "where", "where_end"]]
-        for number, (visitor, ratings, ratings_end, allowed, where, where_end) in enumerate(columns.tolist()):
-            if ratings == ratings_end and visitor not in self._model.profiles:
+        rated = have_ratings(queries, typed_only=True).tolist()
+        columns = queries.asked[["visitor", "allowed", "where", "where_end"]]
+        for number, (visitor, allowed, where, where_end) in enumerate(columns.tolist()):
+            if not rated[number] and visitor not in self._model.profiles:
                 parts.append(b"")  # it knows nothing of them, and a stranger is owed what is trending
                 continue
             conditions = queries.conditions[where:where_end].tobytes() if where < where_end else b""

@@ -1,8 +1,13 @@
-"""ASARM, neighbours and links as sources of evidence. They speak only of visitors who have ratings."""
+"""ASARM, neighbours and links as sources of evidence. They speak only of visitors who have ratings.
+
+Of a customer who has only bought, the rules between likes say nearly as much for a fraction of the
+work, so these methods leave such a customer to `likes` unless that source is off.
+"""
 
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 from xxhash import xxh3_64_intdigest
 
 from rulestream.arrays.typed import ArrayOf
@@ -23,6 +28,15 @@ KEEP_SECONDS, KEEP_GROWTH = 300, 1.05  # what was mined is stale after this long
 COLUMNS = ("visitor", "example", "occasion", "now", "ratings", "ratings_end")
 
 
+def have_ratings(queries: Queries, typed_only: bool) -> npt.NDArray[np.bool_]:
+    """Say for each query whether its visitor has any."""
+    starts, ends = queries.asked["ratings"], queries.asked["ratings_end"]
+    if typed_only:
+        typed_before = np.append(0, queries.ratings["explicit"].cumsum())
+        starts, ends = typed_before[starts], typed_before[ends]
+    return starts < ends
+
+
 class Mined(NamedTuple):
     ratings: int  # a hash of the visitor's own
     time: float
@@ -39,13 +53,16 @@ class RatingsSource(Source):
     def __init__(self, settings: Settings, model: Model) -> None:
         super().__init__(settings, model)
         self._ratings = model.ratings
+        self._typed_only = "likes" in settings.sources
         self._mined: dict[int, Mined] = {}
 
     def idle(self, queries: Queries) -> bool:
-        return not len(queries.ratings)
+        if not len(queries.ratings):
+            return True
+        return self._typed_only and not queries.ratings["explicit"].any()
 
     def propose(self, queries: Queries, budget_ms: float) -> ArrayOf[Evidence]:
-        numbers = np.flatnonzero(queries.asked["ratings"] < queries.asked["ratings_end"])
+        numbers = np.flatnonzero(have_ratings(queries, self._typed_only))
         columns = (queries.asked[column][numbers].tolist() for column in COLUMNS)
         packed, found = queries.ratings.view("u1").data, []
         for visitor, example, occasion, now, start, end in zip(*columns, strict=True):

@@ -1,4 +1,4 @@
-"""Fitting the classifier to a sample of the ratings."""
+"""Fitting the classifier to a sample of the ratings, and of what visitors with a profile clicked."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -36,7 +36,16 @@ def _evenly(size: int, most: int) -> Array:
     return np.arange(min(size, most)) * max(size, most) // most
 
 
-def sample_of(matrix: Matrix) -> Sample:
+def sample_of(model: Model) -> Sample:
+    rated = _rated(model.ratings.matrix)
+    users, items = model.recent.met_by(model.profiles, MOST_RATINGS - len(rated.users))
+    # A click is a like only where nothing says more of that user.
+    unrated = ~np.isin(users, rated.users)
+    clicked = users[unrated], items[unrated], np.ones(np.count_nonzero(unrated), np.bool_)
+    return Sample(*map(np.concatenate, zip(rated, clicked, strict=True)))
+
+
+def _rated(matrix: Matrix) -> Sample:
     """Copy out an equal number of each user's latest ratings, so that no rule rests on one busy user."""
     slots = live_slots(matrix.users)
     users = matrix.users.headers[slots[_evenly(len(slots), MOST_USERS)]]

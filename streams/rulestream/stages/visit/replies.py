@@ -30,10 +30,10 @@ class Replies:
     def _batch(self, kind: str) -> Batch:
         return self._batches.get(kind) or self._batches.setdefault(kind, Batch(kind))
 
-    def lesson(self, context: Context, occasion: int, target: int, include_seen: bool) -> None:
-        """Teach the ranker that a visitor who was known by this went on to the target."""
+    def lesson(self, context: Context, occasion: int, targets: Sequence[int], include_seen: bool) -> None:
+        """Teach the ranker that a visitor who was known by this went on to these items."""
         batch = self._batch("next")
-        batch.add_example(context, occasion, [target], include_seen)
+        batch.add_example(context, occasion, targets, include_seen)
         self.heavy |= batch.heavy
 
     def answer(
