@@ -21,11 +21,14 @@ class Pair(click.ParamType):
     name = "name=value"
     envvar_list_splitter = ","
 
-    def __init__(self, value_type: type) -> None:
+    def __init__(self, value_type: type, bare: str | None = None) -> None:
+        self.bare = bare  # the value of a name that is given alone
         self.value_type = click.types.convert_type(value_type)
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         name, equals, rest = value.partition("=")
+        if not equals and self.bare:
+            return name.strip(), self.bare
         if not equals:
             self.fail(f"{value!r} has no '='", param, ctx)
         return name.strip(), self.value_type.convert(rest, param, ctx)
@@ -41,7 +44,7 @@ def _option(spec: Field[Any]) -> Callable[[Command], Command]:
         names += "/" + flag("no_" + spec.name)
     elif get_origin(kind) is dict:
         extra = {
-            "type": Pair(get_args(kind)[1]),
+            "type": Pair(get_args(kind)[1], spec.metadata.get("bare")),
             "multiple": True,
             "callback": lambda _c, _p, pairs: dict(pairs),
         }

@@ -55,7 +55,9 @@ def test_topics_and_posts_give_those_counts_through_a_registrys_outage_and_a_cra
 
     with serving(SCHEMAS) as registry:
         registry.down = True
-        flags = [f"--input={topic}={WRITERS[way][1]}" for way, topic in topics.items()]
+        flags = [
+            f"--input={topic}={WRITERS[way][1]}".removesuffix("=rulestream") for way, topic in topics.items()
+        ]
         flags += [f"--schema-registry={registry.url}", "--checkpoint-seconds=0.5", "--session-timeout=2"]
         with Worker(kafka, tmp_path / "data", *flags) as worker:
             worker.wait_ready().wait_for_log("the schema registry at")

@@ -131,7 +131,9 @@ class KafkaSettings(Checked):
 
 @dataclass(frozen=True)
 class WorkerSettings(ServerSettings):
-    input: dict[str, str] = setting({}, "TOPIC=FORMAT: also read this existing topic, in this format.")
+    input: dict[str, str] = setting(
+        {}, "TOPIC=FORMAT: also read this existing topic, in this format.", bare="rulestream"
+    )
     input_from: str = setting(
         "start", "Where to begin in an --input topic that is new to the workers.", choices=("start", "end")
     )
