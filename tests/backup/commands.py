@@ -14,7 +14,7 @@ def run(*arguments, fails=False):
     """Return what the command said."""
     result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
     assert bool(result.exit_code) == fails, result.output
-    return result.output
+    return result.stdout + result.stderr
 
 
 def counts_in(data_dir):

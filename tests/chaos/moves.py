@@ -97,6 +97,7 @@ def moves(kafka, more, folder, rate, seconds, do=command):
     with ExitStack() as stack:
         first = stack.enter_context(Server(folder / "first", *UNCAPPED)).wait_ready()
         site.post_to(first)
+        until(lambda: len(site.users) > 20)  # the catalogue comes first
         time.sleep(seconds)
         site.post_to(None)  # `serve` has no log to read on in, so its posts must wait
         time.sleep(3)  # not needed for a move: it lets the last weights out, to compare the lists
