@@ -104,3 +104,13 @@ def test_a_topic_can_be_read_from_its_end_and_a_missing_one_is_waited_for_but_ne
         fill(kafka, late, written("ga4", traffic("late-", 3)))
         expected = counts_of(tmp_path, "native", traffic("new-", 3) + traffic("late-", 3))
         until(lambda: run("counts", *cluster_flags(kafka)).stdout == expected, 60, every=1)
+
+
+def test_peek_finds_the_fields_of_a_topic_in_a_shape_of_its_own(kafka):
+    topic = f"own-{kafka.topic_prefix}"
+    fill(kafka, topic, [])
+    assert "holds no records" in CliRunner().invoke(main, ["peek", topic, "--broker", kafka.broker]).stderr
+    fill(kafka, topic, [b'{"customer_id": 7, "data": {"sku": "pan"}}'])
+    shown = run("peek", topic, "--broker", kafka.broker).stdout
+    assert '-> {"type":"click","user":"7","item":"pan"}' in shown
+    assert shown.endswith("--field user=customer_id --field item=data.sku\n")

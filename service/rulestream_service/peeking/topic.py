@@ -72,6 +72,8 @@ async def _latest(kafka: KafkaSettings, topic: str, wanted: int) -> list[Consume
     async with Offsets(kafka) as offsets:
         beginnings, ends = await offsets.beginnings(tps), await offsets.ends(tps)
     records: list[ConsumerRecord] = []
+    if beginnings == ends:
+        return records
     async with Reader(kafka, {tp: max(beginnings[tp], ends[tp] - wanted) for tp in tps}) as reader:
         async for fetched in reader.up_to(ends):
             records += [record for some in fetched.values() for record in some]
