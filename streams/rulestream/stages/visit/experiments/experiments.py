@@ -7,27 +7,23 @@ from rulestream.events import Event
 from rulestream.events.actions import IMPRESSION, OTHER, VIEW, action_of
 from rulestream.experiments.list_ids import ListId
 from rulestream.experiments.orders import KEPT_ITEMS, Refund
-from rulestream.experiments.placements import Arm, Placement
-from rulestream.experiments.totals import DAY, Outcomes, Totals
-from rulestream.formats import Format, Record, hashed_id, key_of, stored_key, visitor_key
+from rulestream.experiments.placements import Arm
+from rulestream.experiments.totals import DAY
+from rulestream.formats import Record, hashed_id, key_of, stored_key, visitor_key
 from rulestream.model import records as kinds
 from rulestream.settings import Settings
 from rulestream.stages.clock import Clock
 from rulestream.stages.messages import Note, Routed
 from rulestream.stages.stage import Output
-from rulestream.stages.table import Counters, Table
+from rulestream.stages.table import Counters
 from rulestream.stages.visit.experiments import notes
-from rulestream.stages.visit.experiments.acts import Acts
-from rulestream.stages.visit.experiments.books import Books
 from rulestream.stages.visit.experiments.definitions import Definitions
+from rulestream.stages.visit.experiments.inbox import KNOWN_SECONDS, Inbox
 from rulestream.stages.visit.experiments.lists import listed, moment_of, place, read_answer, session_of
-from rulestream.stages.visit.experiments.outbox import Outbox
 from rulestream.stages.visit.experiments.people import People
 from rulestream.stages.visit.experiments.totals import TotalsTable
 
 OWN_TYPES = {"placement", "impression"}  # they change no visitor
-KNOWN_LISTS = 400_000  # in the cluster: the window in which a repeated impression or request is known
-KNOWN_SECONDS = 2 * DAY
 PUBLISH_EVERY = 0.5
 
 
@@ -53,16 +49,16 @@ class Experiments:
         self._registry = self._definitions.registry
         self.people = People(math.ceil(settings.max_visitors / partitions))
         self._totals = TotalsTable(partition, partitions)
-        self._known = Table(b"K", Format("known list"), math.ceil(KNOWN_LISTS / partitions))
-        self._outbox = Outbox(counters, partition, partitions, self._read)
-        self._acts = Acts(self.people, Books(self._registry, self.people, self._totals), self._outbox)
-        self.tables = [self._definitions.table, self._totals.table, self._known, *self.people.tables]
+        self._inbox = Inbox(
+            self._definitions, self.people, self._totals, counters, forgotten_at, partition, partitions
+        )
+        self._outbox, self._acts = self._inbox.outbox, self._inbox.acts
+        self.tables = [self._definitions.table, self._totals.table, self._inbox.known, *self.people.tables]
         self._writers = {
             kinds.PLACEMENT: self._definitions.model_record,
             kinds.TOTALS: self._totals.model_record,
             kinds.SEED: self.people.model_record,
         }
-        self._redefined: list[int] = []
         self._unranked: dict[str, tuple[Arm, int]] = {}  # lists whose items are yet to come, with their day
         self._published_at = -math.inf
 
@@ -74,7 +70,7 @@ class Experiments:
     def expire(self, arrival: float) -> None:
         if self._registry.all:
             self.people.expire(arrival - self._idle_seconds)
-            self._known.expire(arrival - KNOWN_SECONDS)
+            self._inbox.known.expire(arrival - KNOWN_SECONDS)
 
     # Events
 
@@ -95,7 +91,7 @@ class Experiments:
         self._at(routed.arrival)
         placed, list_id = place(routed, placement, self._registry, self.seed_of(routed.visitor))
         act = listed(routed, list_id)
-        if self._count_list(act, has_id=routed.event.id is not None):
+        if self._inbox.count_list(act, has_id=routed.event.id is not None):
             self._unranked[placed.list_id] = list_id.arm, act.moment.day
         return placed
 
@@ -156,58 +152,9 @@ class Experiments:
             return None
         return list_id if self._registry.has_arm(list_id.arm) else None
 
-    # Notes
-
     def on_note(self, note: Note) -> None:
         self._at(note.arrival)
-        self._read(note.body)
-
-    def _read(self, note: notes.AnyNote) -> None:
-        match note:
-            case notes.Served():
-                act = note.listed
-                if self._registry.is_kept(act.list_id.arm.comparison) and self._count_list(act, note.has_id):
-                    self._totals.day(act.list_id.arm, act.moment.day).recommended.add(note.items)
-            case notes.Seen():
-                if self._is_new(note.list_id.serial):
-                    self._totals.day(note.list_id.arm, note.day).figures.impressions += 1
-            case notes.Linked():
-                self._acts.link(note)
-            case notes.Defined():
-                self._define(note.placement)
-            case _:
-                if note.moment.time >= self._forgotten_at(note.visitor):
-                    self._acts.take(note)
-
-    def _count_list(self, act: notes.Listed, has_id: bool) -> bool:
-        """Say whether the list was counted."""
-        if has_id and not self._is_new(self._totals.own_key(act.list_id.serial.to_bytes(8))):
-            return False
-        if act.visitor:
-            self._read(act)
-        if act.list_id.counted:
-            self._totals.day(act.list_id.arm, act.moment.day).figures.lists += 1
-        return act.list_id.counted
-
-    def _is_new(self, key: int) -> bool:
-        if key in self._known:
-            return False
-        self._known.put(key, b"", self.people.now)
-        return True
-
-    def _define(self, placement: Placement) -> None:
-        if placement.revision <= self._registry.revision:
-            return  # it was on its way during a backup, and the restored table is newer
-        keys = self._definitions.put(placement)
-        if self._partition == 0:
-            self._redefined += keys
-        self._totals.keep(self._is_reported)
-
-    def _is_reported(self, row: Totals) -> bool:
-        comparison = self._registry.comparisons.get(row.comparison)
-        if comparison and isinstance(row, Outcomes):
-            return row.period >= comparison.period
-        return self._registry.is_kept(row.comparison)
+        self._inbox.read(note.body)
 
     # Output
 
@@ -218,9 +165,10 @@ class Experiments:
         if self._unranked:
             self._count_items(out.answers)
         out.visit += self._outbox.records
-        out.model += map(self._definitions.model_record, self._redefined)
+        out.model += map(self._definitions.model_record, self._inbox.redefined)
         out.model += map(self.people.model_record, self.people.reseeded)
-        self._outbox.records, self._redefined, self.people.reseeded = [], [], []
+        for sent in (self._outbox.records, self._inbox.redefined, self.people.reseeded):
+            sent.clear()
 
     def _count_items(self, answers: Sequence[tuple[bytes | None, bytes]]) -> None:
         for _, answer in reversed(answers):
