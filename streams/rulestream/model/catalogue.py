@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from rulestream.arrays.compiled import inline
+from rulestream.arrays.compiled import Row, inline
 from rulestream.arrays.rows import Rows, empty_rows, find, header_type, put, remove
 from rulestream.arrays.typed import Keys
 from rulestream.events.where import REFERENCES
@@ -24,6 +24,12 @@ _decode = msgspec.msgpack.Decoder(Listing).decode
 def on_offer(listed: Rows, catalogue_only: bool, key: int, time: float) -> bool:
     slot = find(listed, key) if listed.tally[0].rows else -1
     return bool(time < listed.headers[slot].until) if slot >= 0 else not catalogue_only
+
+
+@inline
+def is_public(listed: Rows, item: Row, min_visitors: int) -> bool:
+    """Say whether others may learn that an item exists. A private address is met by too few for that."""
+    return bool(item.visitors >= min_visitors or min_visitors <= 1 or find(listed, item.key) >= 0)
 
 
 class Catalogue:

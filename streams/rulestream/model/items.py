@@ -49,11 +49,6 @@ class Items:
         spans = zip(*(part.tolist() for part in self._name_spans(keys)), strict=True)
         return [_decode_name(text[start:end]) if start < end else None for start, end in spans]
 
-    def unknown(self, texts: Sequence[str]) -> list[tuple[str, int]]:
-        """Return the texts that have no row, with their keys."""
-        keys = [key_of(text) for text in texts]
-        return [(texts[n], keys[n]) for n in np.flatnonzero(slots_of(self.rows, keys) < 0).tolist()]
-
     def _name_spans(self, keys: Array) -> tuple[Array, Array]:
         slots = slots_of(self.names, keys)
         starts = self.names.headers["start"][slots]

@@ -9,7 +9,7 @@ from rulestream.arrays.rows import Rows, find, prefetch_row
 from rulestream.arrays.typed import Doubles, Keys
 from rulestream.mining.rules.support import TREND_SPANS, support_of
 from rulestream.mining.sieve import Where, meets
-from rulestream.model.catalogue import on_offer
+from rulestream.model.catalogue import is_public, on_offer
 
 # The orders: in fashion; rising above its own usual demand; newest in the catalogue; new and hardly tried.
 TREND, RISING, NEWEST, UNTRIED = range(4)
@@ -27,6 +27,7 @@ class Stock(NamedTuple):
     items: Rows
     listed: Rows
     catalogue_only: bool
+    min_visitors: int
     half_life: float
     latest: float  # the time of the latest click or like
     now: float
@@ -78,6 +79,14 @@ def _merit(stock: Stock, order: int, item: Row) -> float:
     return item.born + 1 - 1e-3 * tie if support_of(item) < TRIED_FROM and not item.dislikes else 0.0
 
 
+@inline
+def _may_fill(stock: Stock, item: Row) -> bool:
+    """An unannounced item that nobody has met beside another is a health check, or the like."""
+    if stock.min_visitors > 1 and not item.size:
+        return bool(find(stock.listed, item.key) >= 0)
+    return is_public(stock.listed, item, stock.min_visitors)
+
+
 @direct
 def _rate(stock: Stock, order: int, where: Where, keys: Keys, merits: Doubles) -> None:
     for n in range(len(keys)):
@@ -88,6 +97,7 @@ def _rate(stock: Stock, order: int, where: Where, keys: Keys, merits: Doubles) -
         key = keys[n]
         slot = find(stock.items, key)
         offered = slot >= 0 and on_offer(stock.listed, stock.catalogue_only, key, stock.latest)
+        offered = offered and _may_fill(stock, stock.items.headers[slot])
         if offered and (not len(where) or meets(stock.listed, find(stock.listed, key), where)):
             merits[n] = _merit(stock, order, stock.items.headers[slot])
 

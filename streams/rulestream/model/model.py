@@ -18,6 +18,7 @@ from rulestream.model.item_patches import apply_patches
 from rulestream.model.items import Items
 from rulestream.model.ratings import Ratings
 from rulestream.model.recent import RecentSessions
+from rulestream.model.repeats import Repeats
 from rulestream.model.sales import Sales
 from rulestream.model.search import Search
 from rulestream.model.trending import Trending
@@ -33,6 +34,7 @@ class Model:
         self.content = Content(self.items, self.catalogue)
         self.blocks = Blocks()
         self.sales = Sales()
+        self.repeats = Repeats(self.items, self.catalogue)
         self.ratings = Ratings()
         self.vectors = ItemVectors()
         self.profiles: dict[int, dict[str, Any]] = {}
@@ -72,9 +74,13 @@ class Model:
     def _note_rows(self, headers: Array) -> None:
         self.trending.note(headers)
         self.content.recount(headers)
+        if self.sales.changes:
+            self.repeats.recount(headers["key"][headers["orders"] > 0])
 
     def _apply_listings(self, records: Sequence[Record]) -> None:
-        self.trending.reconsider(self.catalogue.apply(records))
+        keys = self.catalogue.apply(records)
+        self.trending.reconsider(keys)
+        self.repeats.recount(keys)
         self.search.note(hashed_id(key) for key, _ in records)
         self.content.relist(hashed_id(key) for key, _ in records)
 

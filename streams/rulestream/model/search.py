@@ -15,7 +15,7 @@ from rulestream.arrays.rows import Rows, empty_rows, find, header_type, put, rem
 from rulestream.arrays.select import offer
 from rulestream.arrays.typed import Bytes, Doubles, Ints, Keys
 from rulestream.mining.rules.support import support_of
-from rulestream.model.catalogue import Catalogue
+from rulestream.model.catalogue import Catalogue, is_public
 from rulestream.model.items import Items
 from rulestream.settings import Settings
 
@@ -98,11 +98,6 @@ def _holds(texts: Bytes, text: Row, words: Bytes, word: Row) -> bool:
         if same == word.size:
             return True
     return False
-
-
-@inline
-def is_public(listed: Rows, item: Row, min_visitors: int) -> bool:
-    return bool(max(item.sessions, item.likes) >= min_visitors or find(listed, item.key) >= 0)
 
 
 @tight

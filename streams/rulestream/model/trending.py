@@ -19,6 +19,7 @@ MOST_WAITING = 20_000  # changes that a set of leaders may fall behind by
 class Trending:
     def __init__(self, items: Items, catalogue: Catalogue, settings: Settings) -> None:
         self._items, self._catalogue, self._catalogue_only = items, catalogue, settings.catalogue_only
+        self._min_visitors = settings.min_visitors
         self._half_life = settings.trend_half_life * 3600.0
         self.latest = 0.0  # the time of the latest click or like
         self._in_fashion = Leaders(TREND, ANYTHING, LEADERS, LEADERS // 2)
@@ -79,4 +80,4 @@ class Trending:
 
     def _stock(self, now: float) -> Stock:
         rows = self._items.rows, self._catalogue.rows
-        return Stock(*rows, self._catalogue_only, self._half_life, self.latest, float(now))
+        return Stock(*rows, self._catalogue_only, self._min_visitors, self._half_life, self.latest, float(now))

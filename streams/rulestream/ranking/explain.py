@@ -53,7 +53,7 @@ def _by_rule(reason: Reason, body: Row, rule: Row, from_like: bool) -> None:
 def _by_itself(reason: Reason, items: Rows, slot: int, source: int) -> None:
     """There is no rule, and so no confidence; the support is the item's own."""
     support = int(max(items.headers[slot].sessions, items.headers[slot].likes)) if slot >= 0 else 0
-    _by_count(reason, source, u8(0), support, 0)
+    _by_count(reason, NEW if source == TRENDING and not support else source, u8(0), support, 0)
     reason.confidence = 0
 
 

@@ -12,7 +12,7 @@ from rulestream.arrays.compiled import direct, inline, tight, u8
 from rulestream.arrays.rows import Rows, find, prefetch_row
 from rulestream.arrays.typed import Ints, Keys
 from rulestream.mining.sieve import Sieve, passes
-from rulestream.model.catalogue import on_offer
+from rulestream.model.catalogue import is_public, on_offer
 from rulestream.ranking.queries import ABSENT, Queries, Query
 from rulestream.ranking.view import View
 
@@ -20,7 +20,8 @@ from rulestream.ranking.view import View
 @inline
 def public_slot(view: View, key: int, time: float) -> int:
     """Return the slot of an item that anybody may be shown at this time, or -1."""
-    return find(view.items, key) if on_offer(view.listed, view.options.catalogue_only, key, time) else -1
+    slot = find(view.items, key) if on_offer(view.listed, view.options.catalogue_only, key, time) else -1
+    return slot if slot >= 0 and is_public(view.listed, view.items.headers[slot], view.options.min_visitors) else -1
 
 
 @inline
@@ -55,7 +56,7 @@ def left_out_count(query: Query) -> int:
 
 @inline
 def left_out(queries: Queries, query: Query, n: int) -> int:
-    """Return the nth of what was excluded, clicked or rated. A purchase alone leaves nothing out."""
+    """Return the nth of what was excluded, clicked or rated. What was bought is among the excluded."""
     if n < query.excluded_end - query.excluded:
         return queries.keys[query.excluded + n]
     n -= query.excluded_end - query.excluded

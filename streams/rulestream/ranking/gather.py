@@ -8,7 +8,8 @@ from rulestream.arrays.select import offer
 from rulestream.arrays.typed import ArrayOf
 from rulestream.mining.evidence import Evidence
 from rulestream.mining.rules.observations import UNIT
-from rulestream.mining.rules.support import MAX_RULES, RECENT_SUPPORT, TICK, support_of, ticks_since
+from rulestream.mining.rules.support import MAX_RULES, RECENT_SUPPORT, TICK, standing, support_of, ticks_since
+from rulestream.model.catalogue import is_public
 from rulestream.ranking.lists import BY_CLICKED, BY_HOP, BY_LIKED, BY_REVISIT, BY_SOURCE
 from rulestream.ranking.pool import NOWHERE, Pool, argue, clear, enter, place_of
 from rulestream.ranking.queries import Queries, Query, in_session
@@ -38,8 +39,10 @@ def _fire(view: View, pool: Pool, key: int, back: int, by: int) -> None:
     for n in range(body.start, body.start + min(body.size, MAX_RULES)):
         rule = view.items.cells[u8(n)]
         at = enter(pool, rule.head)
-        found, both = pool.found[at], f4(rule.together) + f4(rule.liked)
-        forward, backward = f4(rule.forward) * share / f4(UNIT), f4(rule.backward) * share / f4(UNIT)
+        found, holds = pool.found[at], standing(body, rule)
+        both = (f4(rule.together) + f4(rule.liked)) * holds
+        forward = f4(rule.forward) * holds * share / f4(UNIT)
+        backward = f4(rule.backward) * holds * share / f4(UNIT)
         found.last_forward += latest * forward
         found.last_backward += latest * backward
         found.previous += previous * forward
@@ -47,7 +50,7 @@ def _fire(view: View, pool: Pool, key: int, back: int, by: int) -> None:
         found.backward += backward
         found.together += both * share
         found.cosine += both * root
-        found.recent += f4(rule.recent) * lately
+        found.recent += f4(rule.recent) * holds * lately
         found.fresh += weight / (f4(10) + f4(max(0, ticks_since(rule, body.latest))) * f4(10 * TICK / DAY))
         found.fired += weight
         pool.prescore[at] += forward + f4(0.5) * (backward + both * share)
@@ -61,11 +64,14 @@ def _spread(view: View, pool: Pool, key: int, weight: float, by: int) -> None:
     if slot < 0:
         return
     body = view.items.headers[slot]
+    if by == BY_HOP and not is_public(view.listed, body, view.options.min_visitors):
+        return  # the reason would name it
     share, root = f4(weight / (support_of(body) + SMOOTHING)), f4(np.sqrt(support_of(body) + 1))
     for n in range(body.start, body.start + min(body.size, HOP_RULES if by == BY_HOP else BACKGROUND_RULES)):
         rule = view.items.cells[u8(n)]
-        both = (f4(rule.together) + f4(rule.liked)) * share
-        amount = both + (f4(rule.forward) + f4(rule.backward)) * share / f4(UNIT)
+        each = share * standing(body, rule)
+        both = (f4(rule.together) + f4(rule.liked)) * each
+        amount = both + (f4(rule.forward) + f4(rule.backward)) * each / f4(UNIT)
         if by == AGAINST:
             pool.found[place_of(pool, rule.head)].disliked += amount
             continue

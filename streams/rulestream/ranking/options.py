@@ -19,13 +19,14 @@ from rulestream.model.conditions import LookUp, pack_where
 from rulestream.model.model import Model
 from rulestream.ranking.arrange.fresh import MOST_OFFERED
 from rulestream.ranking.batch import Context, RequestOptions
+from rulestream.ranking.bought import left_out_as_bought
 from rulestream.ranking.kinds.kind import Kind
 from rulestream.ranking.shortlist import DEEPEST, SURELY_KEPT
 from rulestream.settings import Settings
 
 REMEMBERED, LONGEST_REMEMBERED = 1024, 4096  # sets of conditions, and the bytes of one
 
-_shaping = attrgetter("include_seen", "exclude", "candidates", "where", "predict", *CONTROLS.values())
+_shaping = attrgetter("include_seen", "exclude_bought", "exclude", "candidates", "where", "predict", *CONTROLS.values())
 _UNSHAPED = _shaping(Event())
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -63,7 +64,8 @@ class OptionReader:
     def read(self, event: Event, context: Context, kind: Kind, shown: Sequence[int] = ()) -> RequestOptions:
         """`shown` are further items to leave out."""
         blocked = self._blocked(context) if self._model.blocks else ()
-        is_plain = _shaping(event) == _UNSHAPED and not (shown or blocked or self._catalogue.variants)
+        had = self._had(event, context, kind) if context.purchases or context.passed else ()
+        is_plain = _shaping(event) == _UNSHAPED and not (shown or blocked or had or self._catalogue.variants)
         if is_plain and event.top in self._plain:
             return self._plain[event.top]
         top = self._settings.top if event.top is None else event.top
@@ -81,7 +83,7 @@ class OptionReader:
             options = self._plain[event.top] = RequestOptions(top, include_seen, depth, depth)
             return options
         in_hand = _in_hand(event, context, kind)
-        excluded = [*map(key_of, event.exclude or ()), *shown, *blocked]
+        excluded = [*map(key_of, event.exclude or ()), *shown, *blocked, *had]
         if kind.shows_seen and in_hand is not None:
             excluded += in_hand.tolist()
         return RequestOptions(
@@ -97,6 +99,14 @@ class OptionReader:
             shown,
             blocked,
         )
+
+    def _had(self, event: Event, context: Context, kind: Kind) -> list[int]:
+        """Return what is left out as bought, or as seen so early in a long session that its click is gone."""
+        include_seen = self._settings.include_seen if event.include_seen is None else event.include_seen
+        if include_seen or kind.shows_seen:
+            return left_out_as_bought(context, bool(event.exclude_bought), self._model.repeats).tolist()
+        bought = left_out_as_bought(context, event.exclude_bought, self._model.repeats)
+        return [*bought.tolist(), *memoryview(context.passed).cast("Q")]
 
     def _blocked(self, context: Context) -> list[int]:
         clicked = np.frombuffer(context.history + context.clicks, CLICK)["item"].tolist()

@@ -13,6 +13,7 @@ class Options(NamedTuple):
     likes: bool
     second_hop: bool
     catalogue_only: bool
+    min_visitors: int
     half_life: float
 
 
@@ -29,7 +30,8 @@ class View(NamedTuple):
 
 def options_of(settings: Settings) -> Options:
     on = [source in settings.sources for source in ("sequence", "likes", "second_hop")]
-    return Options(on[0], on[1], on[2], settings.catalogue_only, settings.trend_half_life * 3600.0)
+    half_life = settings.trend_half_life * 3600.0
+    return Options(on[0], on[1], on[2], settings.catalogue_only, settings.min_visitors, half_life)
 
 
 def view_of(model: Model, options: Options, now: float) -> View:

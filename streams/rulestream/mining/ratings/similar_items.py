@@ -5,7 +5,7 @@ Similarity is a cosine over nearby ratings, estimated from each item's newest ra
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array, f4, inline, tight, u8
+from rulestream.arrays.compiled import Array, f4, i8, inline, tight, u8
 from rulestream.mining.ratings.matrix import Matrix, place_in_row
 from rulestream.mining.ratings.nearby import (
     Pad,
@@ -15,7 +15,6 @@ from rulestream.mining.ratings.nearby import (
     keep_best,
     mark,
     newest,
-    vote,
     wipe,
 )
 
@@ -25,29 +24,46 @@ AROUND, NEAR = 24, 8  # ratings read on each side of the shared one; one this fa
 EARLIER = 0.7  # what one made before the shared one counts
 DISLIKE, DISAGREEMENT = 0.4, 0.5  # what a dislike counts, and a rater who felt otherwise about the shared one
 SMOOTHING = 3
+FIRST_BODY = 2
 CLOSENESS = np.array(
     [(1 if n > 0 else EARLIER) / (1 + abs(n) / NEAR) for n in range(-AROUND, AROUND + 1)], "f4"
 )
 
 
 @inline
-def _read_around(matrix: Matrix, pad: Pad, count: int, slot: int, serial: int, weight: float) -> int:
+def _read_around(matrix: Matrix, pad: Pad, count: int, slot: int, serial: int, weight: float, back: int) -> int:
     user = matrix.users.headers[slot]
     middle = place_in_row(user, serial)
     for at in range(max(0, middle - AROUND), min(user.size, middle + AROUND + 1)):
         link = matrix.users.cells[u8(user.start + at)]
         near = CLOSENESS[u8(at - middle + AROUND)] * (f4(DISLIKE) + f4(1 - DISLIKE) * f4(link.liked))
-        count = vote(pad, count, link, f4(weight) * near)
+        note = pad.items.of[u8(link.other)]
+        pad.items.slots[u8(count)] = link.other
+        count += note.rated == 0
+        note.weight += f4(weight) * near
+        # `rated` is 1, or once somebody likes the item FIRST_BODY + the rating that led there.
+        note.rated = max(note.rated, u8(1))
+        if link.liked and note.liked == 0:
+            note.rated = FIRST_BODY + back
+        note.liked += link.liked and note.rated == FIRST_BODY + back
     return count
+
+
+@inline
+def _raters(matrix: Matrix, rater: Rater, back: int) -> Array:
+    """Return the raters that are read for the user's rating this many back."""
+    own = rater.mine[len(rater.mine) - 1 - back]
+    most = max(FEWEST_RATERS, int(RATERS / (1 + back / FADE)))
+    return matrix.items.cells[newest(matrix.items, own.other, most)]
 
 
 @tight
 def similar_items(matrix: Matrix, pad: Pad, rater: Rater, out: Array) -> int:
-    """Write EVIDENCE and return how much. The figures count all of an item's raters."""
+    """Write EVIDENCE and return how much. The figures count the raters of the body that were read."""
     items, notes, count, whole = matrix.items, pad.items, 0, 0.0
     for back in range(min(len(rater.mine), RATINGS)):
         own, share = rater.mine[len(rater.mine) - 1 - back], 1 / (1 + back / FADE)
-        raters = items.cells[newest(items, own.other, max(FEWEST_RATERS, int(RATERS * share)))]
+        raters = _raters(matrix, rater, back)
         if not afford(pad, 3 * AROUND * len(raters)) and back:
             break
         whole += share
@@ -58,7 +74,7 @@ def similar_items(matrix: Matrix, pad: Pad, rater: Rater, out: Array) -> int:
         for link in raters:
             if link.other != rater.slot:
                 trust = 1 if link.liked == own.liked else DISAGREEMENT
-                count = _read_around(matrix, pad, count, link.other, link.serial, weight * trust)
+                count = _read_around(matrix, pad, count, link.other, link.serial, weight * trust, back)
     mark(pad, rater, True)
     for slot in notes.slots[:count]:
         note = notes.of[u8(slot)]
@@ -70,6 +86,11 @@ def similar_items(matrix: Matrix, pad: Pad, rater: Rater, out: Array) -> int:
     for n in range(kept):
         note, item = notes.of[notes.slots[n]], items.headers[notes.slots[n]]
         out[n].item, out[n].strength = item.key, min(1, note.weight / whole)
-        out[n].support, out[n].confidence = item.likes, item.likes / item.size
+        back = i8(note.rated) - FIRST_BODY
+        others = 0
+        for link in _raters(matrix, rater, back):
+            others += link.other != rater.slot
+        out[n].body[0] = items.headers[rater.mine[len(rater.mine) - 1 - back].other].key
+        out[n].support, out[n].confidence = note.liked, note.liked / others
         wipe(note)
     return kept

@@ -7,9 +7,12 @@ from rulestream.mining.rules.observations import RATED
 from rulestream.ranking.arrange.step import Draft
 from rulestream.ranking.batch import Context, Request
 
+NO_ITEM = 1  # a key that no id has
+
 
 def add_predictions(draft: Draft, request: Request) -> None:
     items = draft.picks(request)["item"].copy()
+    items[draft.picks(request)["slot"] < 0] = NO_ITEM  # nothing is told of one that is not public
     for rank, rating in enumerate(_predict(draft, request.context, items)):
         draft.add_field(request, rank, "predicted_rating", round(rating, 3))
 

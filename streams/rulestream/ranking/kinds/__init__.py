@@ -1,5 +1,8 @@
 """The kinds of shelf. To add one, subclass `kind.Kind`, list it here, and name it in `events.controls`."""
 
+from rulestream.ranking.kinds.best_sellers import BestSellers
+from rulestream.ranking.kinds.buy_again import BuyAgain
+from rulestream.ranking.kinds.together import Together
 from rulestream.ranking.kinds.kind import Kind
 from rulestream.ranking.kinds.orders import New, Next, Trending
 from rulestream.ranking.kinds.recent import Recent
@@ -12,5 +15,8 @@ KINDS: tuple[type[Kind], ...] = (
     New,
     Recent,
     Similar,
+    Together,
+    BuyAgain,
+    BestSellers,
     Related,
 )

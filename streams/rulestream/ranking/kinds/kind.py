@@ -24,6 +24,7 @@ class Kind:
     fills_by: ClassVar[int | None] = None  # the order of `model.leaders` that fills a short list, if any
     fill_reason: ClassVar[int] = TRENDING
     shows_seen: ClassVar[bool] = False  # it leaves out only the items in hand, not all that was seen
+    shows_own: ClassVar[bool] = False  # it offers only the visitor's own items, which need not be public
     follows_session: ClassVar[bool] = True  # if a request names no items, the latest click is in hand
 
     def __init__(self, settings: Settings, model: Model) -> None:
@@ -39,6 +40,8 @@ class Kind:
 
     def rank(self, draft: Draft, requests: list[Request]) -> None:
         """Fill `draft.ranked` for a batch, best first."""
+        if self.shows_own:
+            draft.view = draft.view._replace(options=draft.view.options._replace(min_visitors=1))
         offers = []
         offered = 0
         for request in requests:

@@ -16,6 +16,7 @@ class Recent(Kind):
     name = "recent"
     reasons = ("recent",)
     shows_seen = True
+    shows_own = True
     follows_session = False
 
     def offer(self, draft: Draft, request: Request) -> ArrayOf[Evidence]:

@@ -3,7 +3,8 @@
 from rulestream.arrays.compiled import direct
 from rulestream.arrays.rows import find
 from rulestream.mining.rules.observations import UNIT
-from rulestream.mining.rules.support import strength, support_of
+from rulestream.mining.rules.support import current_strength, support_of
+from rulestream.model.catalogue import is_public
 from rulestream.ranking.arrange.step import Draft
 from rulestream.ranking.batch import Request
 from rulestream.ranking.filters import offered_slot
@@ -30,7 +31,7 @@ def _list_related(view: View, queries: Queries, ranked: Lists) -> None:
         span.start = query.ranked
         span.size = 0
         slot = find(items, query.chosen)
-        if slot < 0:
+        if slot < 0 or not is_public(view.listed, items.headers[slot], view.options.min_visitors):
             continue
         body = items.headers[slot]
         for at in range(body.start, body.start + body.size):
@@ -40,7 +41,7 @@ def _list_related(view: View, queries: Queries, ranked: Lists) -> None:
             pick.slot = offered_slot(view, queries, query, rule.head)
             if pick.slot >= 0:
                 pick.item = rule.head
-                pick.score = strength(rule) / (3 * UNIT * (support_of(body) + 1))
+                pick.score = current_strength(body, rule) / (3 * UNIT * (support_of(body) + 1))
                 pick.by = BY_LIKED if rule.liked > rule.together else BY_CLICKED
                 pick.body = slot
                 pick.at = at

@@ -15,6 +15,7 @@ from rulestream.stages.stage import Output
 EVERY = 2.0  # seconds from one round to the next
 PER_TICK = 128
 SWEEP_EVERY = 600.0
+WITHDRAWN = 1  # in place of a digest
 
 
 def related_json(name: str, items: bytes) -> bytes:
@@ -44,9 +45,15 @@ class RelatedFeed:
         self._digests[:], self._sweep_at = 0, -math.inf
 
     def dropping(self, slots: Array, out: Output) -> None:
+        headers = self._items.rows.headers
+        public = self._recommender.model.search.public_slots(headers["key"][slots]) >= 0
+        self._withdraw(slots[public | (headers["inherited"][slots] > 0)], out)
+        self._digests[slots[slots < len(self._digests)]] = 0
+
+    def _withdraw(self, slots: Array, out: Output) -> None:
+        """A record's key is its item's id, so this is only for items that may have had a record."""
         names = self._items.names_of(self._items.rows.headers["key"][slots])
         out.related += [(name.encode(), None) for name in names if name]
-        self._digests[slots[slots < len(self._digests)]] = 0
 
     def tick(self, now: float, effort: float, out: Output) -> None:
         if not len(self._queue) and abs(now - self._round_at) >= EVERY / 2:
@@ -79,6 +86,11 @@ class RelatedFeed:
         if len(self._digests) < len(headers):
             self._digests = np.append(self._digests, np.zeros(len(headers) - len(self._digests), "u4"))
         slots = slots[slots_of(self._recommender.model.items.rows, headers["key"][slots]) >= 0]
+        public = self._recommender.model.search.public_slots(headers["key"][slots]) >= 0
+        private = slots[~public & (headers["inherited"][slots] > 0) & (self._digests[slots] != WITHDRAWN)]
+        self._withdraw(private, out)
+        self._digests[private] = WITHDRAWN
+        slots = slots[public]
         keys = headers["key"][slots]
         lists = self._recommender.related(keys, now)
         digests = np.array([xxh32_intdigest(items) for items in lists], "u4")

@@ -1,0 +1,63 @@
+"""Which items customers are seen to buy again: the item itself, or others of its category."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from rulestream.arrays.rows import slots_of
+from rulestream.arrays.typed import Keys
+from rulestream.model.catalogue import Catalogue
+from rulestream.model.items import Items
+
+FEWEST_REBUYERS, LEAST_SHARE = 2, 0.1
+JUDGED_ALONE = 20  # with this many buyers, an item no longer goes by its category
+
+
+def _is_repeated(buyers: Any, rebuyers: Any) -> Any:
+    """It takes numbers, or arrays of them."""
+    return (rebuyers >= FEWEST_REBUYERS) & (rebuyers >= LEAST_SHARE * buyers)
+
+
+def category_of(catalogue: Catalogue, item: int) -> str | None:
+    listing = catalogue.listings.get(item)
+    category = listing and (listing.attributes.get("category") or listing.attributes.get("product_type"))
+    return str(category) if category else None
+
+
+class Repeats:
+    def __init__(self, items: Items, catalogue: Catalogue) -> None:
+        self._items, self._catalogue = items, catalogue
+        self._shares: dict[int, tuple[str, int, int]] = {}  # each bought item's category, buyers and rebuyers
+        self._buyers: Counter[str] = Counter()  # their sums, by category
+        self._rebuyers: Counter[str] = Counter()
+
+    def counts(self, keys: Keys) -> tuple[npt.NDArray[Any], npt.NDArray[Any]]:
+        """Return the buyers and the rebuyers of each item."""
+        slots, headers = slots_of(self._items.rows, keys), self._items.rows.headers
+        return headers["buyers"][slots] * (slots >= 0), headers["rebuyers"][slots] * (slots >= 0)
+
+    def recount(self, keys: Keys) -> None:
+        """These items' purchases or listings may have changed."""
+        if not (len(keys) and self._catalogue.listings):
+            return
+        buyers, rebuyers = self.counts(keys)
+        for key, bought, rebought in zip(keys.tolist(), buyers.tolist(), rebuyers.tolist(), strict=True):
+            if old := self._shares.pop(key, None):
+                self._buyers[old[0]] -= old[1]
+                self._rebuyers[old[0]] -= old[2]
+            if bought and (category := category_of(self._catalogue, key)):
+                self._shares[key] = category, bought, rebought
+                self._buyers[category] += bought
+                self._rebuyers[category] += rebought
+
+    def bought_again(self, keys: Keys) -> npt.NDArray[np.bool_]:
+        buyers, rebuyers = self.counts(keys)
+        repeated = _is_repeated(buyers, rebuyers)
+        if self._shares:
+            unsure = np.flatnonzero(~repeated & (buyers < JUDGED_ALONE))
+            for n, key in zip(unsure.tolist(), keys[unsure].tolist(), strict=True):
+                if category := category_of(self._catalogue, key):
+                    repeated[n] = _is_repeated(self._buyers[category], self._rebuyers[category])
+        return repeated

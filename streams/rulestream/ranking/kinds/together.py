@@ -1,0 +1,116 @@
+"""`together`: what is bought with the items in hand, more often than it is bought anyway."""
+
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from rulestream.arrays.compiled import direct
+from rulestream.arrays.rows import Rows, find
+from rulestream.arrays.compiled import Row, inline
+from rulestream.arrays.typed import ArrayOf, Keys
+from rulestream.mining.evidence import Evidence
+from rulestream.mining.rules.observations import UNIT
+from rulestream.mining.rules.support import MAX_RULES, RECENT_SUPPORT, standing, support_of
+from rulestream.model.leaders import trend_of
+from rulestream.model.repeats import category_of
+from rulestream.ranking.arrange.step import Draft
+from rulestream.ranking.batch import Request
+from rulestream.ranking.kinds.kind import Kind
+
+BY_ORDERS, BY_SESSIONS = range(2)
+MOST_BODIES = 64
+BUILT_UP = 20  # until an inherited row has this many orders, its merged counts serve too
+SMOOTHING = 3  # added to a body's orders, so that a pair bought once is not certain
+LEAST_LIFT = 1.0
+COMPARED = 0.25  # two items are alternatives if buying both is this much rarer than buying the body
+SAME_CATEGORY = 0.25  # what an item counts that is of the body's category, but that nobody compared with it
+
+
+@inline
+def _by_orders(body: Row, rule: Row, head: Row, all_orders: int) -> float:
+    """Return how much likelier the head is with the body than in any order, or 0 for an alternative."""
+    if rule.orders * float(body.sessions) < COMPARED * rule.together * float(body.orders):
+        return 0.0
+    usual = LEAST_LIFT * head.orders / all_orders
+    gain = rule.orders / max(body.orders, rule.orders, 1) - usual
+    if body.orders >= all_orders:  # there are no other orders to compare with
+        gain = rule.orders / body.orders
+    return gain * body.orders / (body.orders + SMOOTHING)
+
+
+@inline
+def _by_sessions(body: Row, rule: Row, head: Row) -> float:
+    """Merged counts do not say how many orders there were, so a cosine stands in for the lift."""
+    cosine = rule.together / np.sqrt((body.sessions + 1.0) * (head.sessions + 1.0))
+    return cosine * (1 - body.orders / BUILT_UP) ** 4
+
+
+@direct
+def _fire(items: Rows, bodies: Keys, all_orders: int, out: ArrayOf[Evidence]) -> int:
+    """Write a row for each rule that speaks for a complement. Its `claim` is the share of views in it."""
+    count = 0
+    for key in bodies:
+        if (slot := find(items, key)) < 0:
+            continue
+        body = items.headers[slot]
+        merged = body.inherited and body.orders < BUILT_UP
+        for at in range(body.start, body.start + min(body.size, MAX_RULES)):
+            rule, found = items.cells[at], out[count]
+            if not (rule.orders or merged) or (slot := find(items, rule.head)) < 0:
+                continue
+            head = items.headers[slot]
+            by_orders = _by_orders(body, rule, head, max(all_orders, 1)) if rule.orders else 0.0
+            by_sessions = _by_sessions(body, rule, head) if merged else 0.0
+            if by_orders >= by_sessions:
+                found.reason = BY_ORDERS
+                found.support = rule.orders
+                found.confidence = rule.orders / max(body.orders, rule.orders, 1)
+            else:
+                found.reason = BY_SESSIONS
+                found.support = rule.together
+                found.confidence = rule.together / max(body.sessions, rule.together, 1)
+            found.item = rule.head
+            found.body[0] = key
+            found.strength = max(by_orders, by_sessions) * standing(body, rule)
+            found.claim = 1 - rule.orders / max(rule.together, 1)
+            count += found.strength > 0
+    return count
+
+
+class Together(Kind):
+    name = "together"
+    reasons = ("together", "session")
+
+    def offer(self, draft: Draft, request: Request) -> ArrayOf[Evidence]:
+        if request.options.in_hand is None:
+            return Evidence.zeros(0)
+        bodies = np.array(request.options.in_hand[:MOST_BODIES], "u8")
+        rules = Evidence.zeros(len(bodies) * MAX_RULES + 1)
+        rules = rules[: _fire(draft.view.items, bodies, self._all_orders(), rules)]
+        if self.model.catalogue.listings:
+            rules["strength"] *= self._by_category(bodies, rules)
+        # Each item keeps its strongest rule as its reason, and has the strength of all its rules.
+        order = np.argsort(-rules["strength"], kind="stable")
+        _, firsts, item = np.unique(rules["item"][order], return_index=True, return_inverse=True)
+        evidence = Evidence.read(rules.take(order[firsts]))
+        evidence["strength"] = np.bincount(item, rules["strength"][order])
+        return evidence[np.flatnonzero((evidence["strength"] > 0) & ~np.isin(evidence["item"], bodies))]
+
+    def _by_category(self, bodies: Keys, rules: ArrayOf[Evidence]) -> npt.NDArray[Any]:
+        """An item of the same category as one in hand is an alternative if visitors compare the two."""
+        catalogue = self.model.catalogue
+        in_hand = {category_of(catalogue, key) for key in bodies.tolist()} - {None}
+        if not in_hand:
+            return np.ones(len(rules))
+        same = np.array([category_of(catalogue, key) in in_hand for key in rules["item"].tolist()], bool)
+        return np.where(same, SAME_CATEGORY * (rules["claim"] < 0.5), 1)
+
+    def _all_orders(self) -> int:
+        """Adding up a large model takes a while, so there it is done again after 1% more sales."""
+        headers, changes = self.model.items.rows.headers, self.model.sales.changes
+        if len(headers) <= 4096 or changes - self._counted_at >= self._orders // 100:
+            self._orders, self._counted_at = int(headers["first_in_order"].sum()), changes
+        return self._orders
+
+    _orders = _counted_at = 0
