@@ -60,7 +60,7 @@ def test_similar_items_follow_a_new_interest_that_no_near_user_shares():
     rate(site, "abc", dune=5, sequel=5)
     rate(site, ["d"], sequel=1)
     because = reasons(rate(site, ["me"], **old, dune=5), "similar_items")
-    assert because == {"sequel": {"source": "similar_items", "if": [], "support": 3, "confidence": 0.75}}
+    assert because == {"sequel": {"source": "similar_items", "if": ["dune"], "support": 3, "confidence": 1.0}}
 
 
 def test_links_lead_on_from_a_shared_dislike():

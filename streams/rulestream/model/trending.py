@@ -80,4 +80,6 @@ class Trending:
 
     def _stock(self, now: float) -> Stock:
         rows = self._items.rows, self._catalogue.rows
-        return Stock(*rows, self._catalogue_only, self._min_visitors, self._half_life, self.latest, float(now))
+        return Stock(
+            *rows, self._catalogue_only, self._min_visitors, self._half_life, self.latest, float(now)
+        )

@@ -71,7 +71,7 @@ def explain_items(
 def _cause(draft: Draft, request: Request, name: str, key: int) -> str | None:
     taken = draft.scratch.taken
     obstacle = _obstacle(draft.view, draft.queries, draft.ranked, request.number, taken, draft.lists, u8(key))
-    if obstacle == NOT_PUBLIC:
+    if obstacle == NOT_PUBLIC or draft.model.search.public_slots([key])[0] < 0:
         if listing := draft.model.catalogue.listings.get(key):
             return "unavailable" if listing.until == -np.inf else "expired"
         return "unannounced" if draft.settings.catalogue_only else "unknown"

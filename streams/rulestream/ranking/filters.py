@@ -21,7 +21,11 @@ from rulestream.ranking.view import View
 def public_slot(view: View, key: int, time: float) -> int:
     """Return the slot of an item that anybody may be shown at this time, or -1."""
     slot = find(view.items, key) if on_offer(view.listed, view.options.catalogue_only, key, time) else -1
-    return slot if slot >= 0 and is_public(view.listed, view.items.headers[slot], view.options.min_visitors) else -1
+    return (
+        slot
+        if slot >= 0 and is_public(view.listed, view.items.headers[slot], view.options.min_visitors)
+        else -1
+    )
 
 
 @inline

@@ -26,7 +26,9 @@ from rulestream.settings import Settings
 
 REMEMBERED, LONGEST_REMEMBERED = 1024, 4096  # sets of conditions, and the bytes of one
 
-_shaping = attrgetter("include_seen", "exclude_bought", "exclude", "candidates", "where", "predict", *CONTROLS.values())
+_shaping = attrgetter(
+    "include_seen", "exclude_bought", "exclude", "candidates", "where", "predict", *CONTROLS.values()
+)
 _UNSHAPED = _shaping(Event())
 _encode = msgspec.msgpack.Encoder().encode
 

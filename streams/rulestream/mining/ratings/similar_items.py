@@ -31,7 +31,9 @@ CLOSENESS = np.array(
 
 
 @inline
-def _read_around(matrix: Matrix, pad: Pad, count: int, slot: int, serial: int, weight: float, back: int) -> int:
+def _read_around(
+    matrix: Matrix, pad: Pad, count: int, slot: int, serial: int, weight: float, back: int
+) -> int:
     user = matrix.users.headers[slot]
     middle = place_in_row(user, serial)
     for at in range(max(0, middle - AROUND), min(user.size, middle + AROUND + 1)):
@@ -50,11 +52,11 @@ def _read_around(matrix: Matrix, pad: Pad, count: int, slot: int, serial: int, w
 
 
 @inline
-def _raters(matrix: Matrix, rater: Rater, back: int) -> Array:
-    """Return the raters that are read for the user's rating this many back."""
+def _raters(matrix: Matrix, rater: Rater, back: int) -> slice:
+    """Return where the raters are that are read for the user's rating this many back."""
     own = rater.mine[len(rater.mine) - 1 - back]
     most = max(FEWEST_RATERS, int(RATERS / (1 + back / FADE)))
-    return matrix.items.cells[newest(matrix.items, own.other, most)]
+    return newest(matrix.items, own.other, most)
 
 
 @tight
@@ -63,7 +65,7 @@ def similar_items(matrix: Matrix, pad: Pad, rater: Rater, out: Array) -> int:
     items, notes, count, whole = matrix.items, pad.items, 0, 0.0
     for back in range(min(len(rater.mine), RATINGS)):
         own, share = rater.mine[len(rater.mine) - 1 - back], 1 / (1 + back / FADE)
-        raters = _raters(matrix, rater, back)
+        raters = items.cells[_raters(matrix, rater, back)]
         if not afford(pad, 3 * AROUND * len(raters)) and back:
             break
         whole += share
@@ -88,7 +90,7 @@ def similar_items(matrix: Matrix, pad: Pad, rater: Rater, out: Array) -> int:
         out[n].item, out[n].strength = item.key, min(1, note.weight / whole)
         back = i8(note.rated) - FIRST_BODY
         others = 0
-        for link in _raters(matrix, rater, back):
+        for link in items.cells[_raters(matrix, rater, back)]:
             others += link.other != rater.slot
         out[n].body[0] = items.headers[rater.mine[len(rater.mine) - 1 - back].other].key
         out[n].support, out[n].confidence = note.liked, note.liked / others

@@ -16,6 +16,7 @@ def _by_place(request: Request) -> list[tuple[str, int]]:
 def offer_pins(draft: Draft, request: Request) -> None:
     """Put the pins before the candidates, where `choose` checks them and keeps them out of the list."""
     keys = np.array([key_of(name) for name, _ in _by_place(request)], "u8")
+    keys[draft.model.search.public_slots(keys) < 0] = 0  # also on a shelf of the visitor's own items
     draft.set_ranked(request, draft.new_picks(keys, BY_STEP, PINNED), draft.ranked_picks(request))
     draft.queries.asked["pins"][request.number] = len(keys)
 

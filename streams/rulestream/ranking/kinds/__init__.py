@@ -2,12 +2,12 @@
 
 from rulestream.ranking.kinds.best_sellers import BestSellers
 from rulestream.ranking.kinds.buy_again import BuyAgain
-from rulestream.ranking.kinds.together import Together
 from rulestream.ranking.kinds.kind import Kind
 from rulestream.ranking.kinds.orders import New, Next, Trending
 from rulestream.ranking.kinds.recent import Recent
 from rulestream.ranking.kinds.related import Related
 from rulestream.ranking.kinds.similar import Similar
+from rulestream.ranking.kinds.together import Together
 
 KINDS: tuple[type[Kind], ...] = (
     Next,

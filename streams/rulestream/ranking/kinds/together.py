@@ -5,14 +5,11 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from rulestream.arrays.compiled import direct
+from rulestream.arrays.compiled import Row, direct, inline
 from rulestream.arrays.rows import Rows, find
-from rulestream.arrays.compiled import Row, inline
 from rulestream.arrays.typed import ArrayOf, Keys
 from rulestream.mining.evidence import Evidence
-from rulestream.mining.rules.observations import UNIT
-from rulestream.mining.rules.support import MAX_RULES, RECENT_SUPPORT, standing, support_of
-from rulestream.model.leaders import trend_of
+from rulestream.mining.rules.support import MAX_RULES, standing
 from rulestream.model.repeats import category_of
 from rulestream.ranking.arrange.step import Draft
 from rulestream.ranking.batch import Request
