@@ -48,13 +48,15 @@ def _fire(items: Rows, bodies: Keys, all_orders: int, out: ArrayOf[Evidence]) ->
     """Write a row for each rule that speaks for a complement. Its `claim` is the share of views in it."""
     count = 0
     for key in bodies:
-        if (slot := find(items, key)) < 0:
+        slot = find(items, key)
+        if slot < 0:
             continue
         body = items.headers[slot]
-        merged = body.inherited and body.orders < BUILT_UP
+        merged = body.inherited > 0 and body.orders < BUILT_UP
         for at in range(body.start, body.start + min(body.size, MAX_RULES)):
             rule, found = items.cells[at], out[count]
-            if not (rule.orders or merged) or (slot := find(items, rule.head)) < 0:
+            slot = find(items, rule.head) if rule.orders or merged else -1
+            if slot < 0:
                 continue
             head = items.headers[slot]
             by_orders = _by_orders(body, rule, head, max(all_orders, 1)) if rule.orders else 0.0
