@@ -110,14 +110,16 @@ def test_sessions_that_share_an_id_go_by_their_own_clicks_and_are_one_visitor(ca
         site.visits([f"item {n}", f"mate {n}"], 2)
     with caplog.at_level(logging.WARNING):
         for n in range(20):
-            site.click("shop", f"item {n}", session=n, action="purchase")
-            site.click("shop", "private", session=n)
+            site.click("shop", f"item {n}", session=n, action="purchase" if n > 9 else "view")
+    for session in "xyz":
+        site.click("shop", "private", session=session)
+        site.click("shop", "mate 0", session=session)
     assert caplog.text.count("'shop'") == 1
     for n in range(20):
         entries = site.ask("shop", session=n)["items"]
         assert entries[0]["item"] == f"mate {n}"
         rules = [entry["because"] for entry in entries if entry["because"]["source"] != "second_hop"]
-        assert {body for rule in rules for body in rule["if"]} <= {f"item {n}", "private"}
+        assert {body for rule in rules for body in rule["if"]} <= {f"item {n}"}
     for fields in ({"session": "new"}, {}):
         assert not any(entry["because"]["if"] for entry in site.ask("shop", **fields)["items"])
     assert "private" not in items(site.ask(top=200))

@@ -98,7 +98,7 @@ class Clicks:
             for item, teaches in taught.items()
         )
         self._add(click, new, time, True in taught.values())
-        if event.user:
+        if event.user and routed.time >= click.visitor.shared_until:  # or strangers' likes would pair up
             like = Rating(self._top_rating, False, event.learn is not False)
             self._ratings.rate(routed, click.names, like, out)
 
