@@ -33,7 +33,6 @@ from rulestream.mining.rule_search import BODY, COVERED, LENGTH, MINUS_COUNT, Li
 
 CONFIDENCE = exact_ratio(MIN_CONFIDENCE)
 SWITCH, LEAST_COUNT = 0.075, 3  # if too few user rules reach both, item associations take over
-LEAST_FANS = 2  # of an item rule; one collaborator alone would give any rule a confidence of 1
 WALK = Walk(ratings=20, fade=10.0, dislike=0.3, neighbours=64)
 TRANSACTIONS = 128  # the user's newest ratings
 BODY_ITEMS = 6  # the user's newest likes
@@ -157,7 +156,7 @@ def _item_rules(matrix: Matrix, pad: Pad, mine: Array, users: int, count: int, o
         note = notes.of[notes.slots[n]]
         problem.head[0], problem.scope[0] = note.liked, note.rated
         wipe(note)
-        rules, work = search(problem, _limits(pad, MIN_RULES, LEAST_FANS))
+        rules, work = search(problem, _limits(pad, MIN_RULES, 1))
         pad.work[0] -= work
         best, score = 0, 0.0
         for k in range(len(rules)):
