@@ -7,6 +7,9 @@ import pytest
 from rulestream.runtime.kafka.settings import KafkaSettings
 from tests.broker import NoBrokerError, any_broker
 
+# For the commands, servers and workers that tests start, most of which meet only a handful of visitors.
+os.environ["RULESTREAM_MIN_VISITORS"] = "1"
+
 
 @pytest.fixture(scope="session")
 def start_broker():

@@ -32,7 +32,7 @@ def shop(tmp_path_factory):
     ]
 
     async def scenario():
-        async with running(folder / "serve", Settings()) as post:
+        async with running(folder / "serve", Settings(min_visitors=1)) as post:
             await post(events)
             return lists_of(post.runtime.engine, [{"user": "-bo"}], time.time())[0]
 

@@ -12,7 +12,7 @@ from rulestream.settings import Settings
 @asynccontextmanager
 async def running(folder, settings=None):
     """Yield a function that posts events. Its attribute `runtime` is the runtime."""
-    runtime = DurableRuntime(settings or Settings(), folder)
+    runtime = DurableRuntime(settings or Settings(min_visitors=1), folder)
     task = asyncio.create_task(runtime.run())
     while not (runtime.ready or task.done()):
         await asyncio.sleep(0.01)

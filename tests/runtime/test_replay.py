@@ -9,7 +9,11 @@ from tests.site import START, items
 
 def replay(events):
     lines = [Line(n, 1000 * (START + n), json.dumps(event).encode()) for n, event in enumerate(events)]
-    return [json.loads(answer) for out in LocalRuntime(Settings()).replay(lines) for _, answer in out.answers]
+    return [
+        json.loads(answer)
+        for out in LocalRuntime(Settings(min_visitors=1)).replay(lines)
+        for _, answer in out.answers
+    ]
 
 
 def test_the_same_history_gives_the_same_answers_and_none_depends_on_a_later_event():

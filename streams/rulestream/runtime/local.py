@@ -165,8 +165,8 @@ def warm_up() -> None:
     """Compile or load every kernel, by running a little of everything: enough that each table must grow."""
     events: list[dict[str, object]] = []
     for n in range(24):
-        user, items = str(n), [str((n + step) % 20) for step in range(5)]
-        events.append({"type": "item", "item": user, "attributes": {"kind": n < 10, "price": n}})
+        user, items = f"u{n}", [str((n + step) % 20) for step in range(5)]
+        events.append({"type": "item", "item": n, "attributes": {"kind": n < 10, "price": n}})
         events.append({"type": "profile", "user": user, "attributes": {"kind": n < 10}})
         events += [{"type": "click", "user": user, "item": item} for item in items]
         events += [
@@ -175,11 +175,19 @@ def warm_up() -> None:
         ]
         events.append({"type": "session_close", "user": user})
     events += [
-        {"type": "request", "user": "0", "include_seen": True, "predict": True},
-        {"type": "request", "user": "0", "where": {"kind": True}, "rotate": 1, "fresh": {}, "explain": ["?"]},
+        {"type": "request", "user": "u0", "include_seen": True, "predict": True},
+        {
+            "type": "request",
+            "user": "u0",
+            "where": {"kind": True},
+            "rotate": 1,
+            "fresh": {},
+            "explain": ["?"],
+        },
         {"type": "request", "kind": "new", "boost": [{"where": {}, "by": 2}], "candidates": ["1"]},
-        {"type": "request", "kind": "similar", "item": "1"},
-        {"type": "forget", "user": "0"},
+        {"type": "click", "user": "u0", "items": ["1", "2"], "action": "purchase"},
+        *({"type": "request", "kind": kind, "item": "1"} for kind in ("similar", "together", "best_sellers")),
+        {"type": "forget", "user": "u0"},
     ]
     runtime = LocalRuntime(Settings(max_articles=18, recent_sessions=20))
     runtime.feed(map(msgspec.json.encode, events))

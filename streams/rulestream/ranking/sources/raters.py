@@ -48,6 +48,7 @@ class RatingsSource(Source):
     """A rating re-mines its user, and later clicks reuse that. A request mines afresh and keeps nothing."""
 
     method: ClassVar[Method]
+    least_support: ClassVar[int] = 0
     learns_from = "likes"
 
     def __init__(self, settings: Settings, model: Model) -> None:
@@ -72,6 +73,8 @@ class RatingsSource(Source):
                 rater = self._ratings.rater(visitor, queries.ratings[start:end], now)
                 suggestions = self._ratings.suggest(type(self).method, rater, budget_ms)
                 self.misses += self._ratings.missed
+                if self.least_support:
+                    suggestions = suggestions[suggestions["support"] >= self.least_support]
                 mined = Mined(own, now, self._ratings.changes, suggestions.tobytes())
                 if example == ABSENT and occasion != ON_REQUEST:
                     self._remember(visitor, mined)
@@ -97,6 +100,7 @@ class Asarm(RatingsSource):
     name = "asarm"
     features = (strength("asarm"),)
     method = associated
+    least_support = 2  # one collaborator alone gives any article rule a confidence of 1
 
 
 class Neighbours(RatingsSource):
