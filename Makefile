@@ -34,6 +34,7 @@ bench: .venv/.bench
 
 chaos: .venv/.dev
 	$(BIN)/python -m tests.chaos $(ARGS)
+	$(if $(ARGS),,$(BIN)/python -m tests.chaos.moves)
 
 deploy-check: .venv/.dev
 	$(BIN)/pytest tests/deploy/check_*.py $(ARGS)

@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import pytest
 
+from rulestream.formats import visitor_key
 from rulestream.runtime.backup.of_folder import open_folder
 from rulestream.runtime.backup.resharding import Resharder
 from rulestream.runtime.folder import load
@@ -114,6 +115,22 @@ def test_an_interrupted_restore_is_not_served_and_can_be_run_again(backed_up, tm
         asyncio.run(serve())
     run("restore", folder / "file", "--data-dir", tmp_path)
     assert counts_in(tmp_path) == counts_in(folder / "old")
+
+
+def test_users_forgotten_since_are_forgotten_again_from_a_later_backup(backed_up, tmp_path):
+    async def raters(data_dir, *events):
+        async with running(data_dir / "serve") as post:
+            await post(events)
+            table = post.runtime.engine.visits[0].state.ratings.table
+            return {n for n in range(60) if visitor_key(f"user {n}", None) in table}
+
+    earlier, later = backed_up[0] / "file", tmp_path / "later"
+    run("restore", earlier, "--data-dir", tmp_path / "first")
+    left = asyncio.run(raters(tmp_path / "first", {"type": "forget", "user": "user 1"}))
+    run("backup", "--data-dir", tmp_path / "first", later)
+    run("restore", earlier, "--data-dir", tmp_path / "second", "--forget-from", later)
+    assert asyncio.run(raters(tmp_path / "second")) == left
+    assert 1 not in left and 2 in left
 
 
 def test_a_failed_backup_leaves_the_last_one(tmp_path):

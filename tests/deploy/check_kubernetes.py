@@ -83,3 +83,10 @@ def test_the_monitoring_component_builds_and_scrapes_a_port_that_a_service_has()
     assert monitor["endpoints"][0]["port"] == service["spec"]["ports"][0]["name"]
     assert service["metadata"]["labels"][monitor["jobLabel"]] == "rulestream"
     assert "rulestream.json" in files.find(objects, "ConfigMap", "rulestream-dashboard")["data"]
+
+
+def test_the_backup_component_builds_and_its_pods_are_not_behind_the_service():
+    objects = list(yaml.safe_load_all(run(tool("kubectl"), "kustomize", files.K8S / "components/backup")))
+    pod = files.find(objects, "CronJob", "rulestream-backup")["spec"]["jobTemplate"]["spec"]["template"]
+    selector = files.find(files.manifests("base"), "Service")["spec"]["selector"]
+    assert not selector.items() <= pod["metadata"]["labels"].items()

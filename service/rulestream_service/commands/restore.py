@@ -2,6 +2,7 @@
 
 import math
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -38,11 +39,17 @@ def _spans(
 @click.option(
     "--skip-visitor", multiple=True, metavar="ID", help="Leave out this user or session when reading on."
 )
+@click.option(
+    "--forget-from",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A later backup. Whoever was forgotten between the two is forgotten again.",
+)
 @with_settings(kafka=KafkaSettings, folder=FolderSettings)
 def restore(
     file: Path,
     skip_time: list[tuple[float, float]],
     skip_visitor: tuple[str, ...],
+    forget_from: Path | None,
     kafka: KafkaSettings,
     folder: FolderSettings,
 ) -> None:
@@ -50,6 +57,7 @@ def restore(
     import asyncio
 
     from rulestream.runtime.backup.file import BackupFile
+    from rulestream.runtime.backup.forgetting import forgets_since
     from rulestream.runtime.backup.of_folder import restore_folder
     from rulestream.runtime.backup.to_kafka import restore_cluster
     from rulestream.stages.skipping import Skip
@@ -59,14 +67,15 @@ def restore(
     if skip and to_folder:
         raise click.UsageError("`serve` has no input topic to read on in, so there is nothing to skip")
     backup = BackupFile(file)
+    frames = chain(backup.frames(), forgets_since(backup, BackupFile(forget_from)) if forget_from else ())
     taken = f"{datetime.fromtimestamp(backup.about.time, UTC):%Y-%m-%d %H:%M:%S} UTC"
     if to_folder:
-        restore_folder(backup.about, backup.frames(), Path(folder.data_dir or ""))
+        restore_folder(backup.about, frames, Path(folder.data_dir or ""))
         click.echo(
             f"Restored the state of {taken}. Next: rulestream serve --data-dir {folder.data_dir}", err=True
         )
         return
-    found = asyncio.run(restore_cluster(backup, kafka, skip))
+    found, expired = asyncio.run(restore_cluster(backup, frames, kafka, skip))
     flags = f"--topic-prefix {kafka.topic_prefix} --partitions {kafka.partitions}"
     click.echo(f"Restored the state of {taken}. Next: start workers with {flags}", err=True)
     if own := [place.topic for place in found if place.kind]:
@@ -74,6 +83,11 @@ def restore(
     if foreign := [place.topic for place in found if not place.kind]:
         click.echo(
             f"Give them --input again for {', '.join(foreign)}, and they will read on there.", err=True
+        )
+    if expired:
+        click.echo(
+            f"{expired:,} records since the backup have expired, perhaps with forgets: see --forget-from.",
+            err=True,
         )
     if gone := [place.topic for place in backup.about.places if place not in found]:
         click.echo(

@@ -93,6 +93,15 @@ async def ends_by_source(offsets: Offsets, places: list[Place]) -> dict[str, int
     return ends
 
 
+async def expired(offsets: Offsets, places: list[Place]) -> int:
+    """Count the records after these places that retention has deleted."""
+    count = 0
+    for place in places:
+        for tp, oldest in (await offsets.beginnings(list(_sources(place)))).items():
+            count += max(0, oldest - place.offsets[tp.partition])
+    return count
+
+
 async def commit(kafka: KafkaSettings, places: list[Place]) -> None:
     commits = {
         TopicPartition(place.topic, partition): OffsetAndMetadata(offset, place.id)

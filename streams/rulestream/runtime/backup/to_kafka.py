@@ -1,12 +1,13 @@
 """Restores a backup into a cluster's topics. Its workers then publish the model from the tables."""
 
+from collections.abc import Iterable
 from contextlib import AsyncExitStack
 
 import msgspec
 from aiokafka import AIOKafkaProducer, TopicPartition
 
 from rulestream.runtime.backup import places
-from rulestream.runtime.backup.file import BackupError, BackupFile, Place
+from rulestream.runtime.backup.file import BackupError, BackupFile, Frame, Place
 from rulestream.runtime.backup.resharding import Resharder
 from rulestream.runtime.kafka.deployment import Restore, read_deployment, write_deployment
 from rulestream.runtime.kafka.model_feed import stamp
@@ -29,8 +30,10 @@ TOPICS = {
 }
 
 
-async def restore_cluster(backup: BackupFile, kafka: KafkaSettings, skip: Skip | None) -> list[Place]:
-    """Return the places in the input topics from which the workers will read on."""
+async def restore_cluster(
+    backup: BackupFile, frames: Iterable[Frame], kafka: KafkaSettings, skip: Skip | None
+) -> tuple[list[Place], int]:
+    """Return the places from which the workers will read on, and how many records have expired there."""
     async with AsyncExitStack() as stack:
         admin = await stack.enter_async_context(admin_client(kafka))
         offsets = await stack.enter_async_context(Offsets(kafka, "read_uncommitted"))
@@ -48,13 +51,13 @@ async def restore_cluster(backup: BackupFile, kafka: KafkaSettings, skip: Skip |
             )
         await ensure_topics(kafka)
         await write_deployment(kafka, {}, Restore(backup.checksum, finished=False))
-        await _write_state(backup, kafka, producer, offsets)
+        await _write_state(frames, kafka, producer, offsets)
         await places.commit(kafka, found)
         inherited = {one.topic: one.kind for one in found if one.kind and one.topic != kafka.topic(one.kind)}
         if skip:
             skip = msgspec.structs.replace(skip, ends=await places.ends_by_source(offsets, found))
         await write_deployment(kafka, backup.about.chosen, Restore(backup.checksum, True, inherited, skip))
-        return found
+        return found, await places.expired(offsets, found)
 
 
 async def _refuse_unless_empty(
@@ -75,7 +78,7 @@ async def _refuse_unless_empty(
 
 
 async def _write_state(
-    backup: BackupFile, kafka: KafkaSettings, producer: AIOKafkaProducer, offsets: Offsets
+    frames: Iterable[Frame], kafka: KafkaSettings, producer: AIOKafkaProducer, offsets: Offsets
 ) -> None:
     outbox, sent = Outbox(producer), SentNotes(kafka, producer)
     for stage in STAGES:
@@ -85,7 +88,7 @@ async def _write_state(
             outbox.add(
                 TopicPartition(kafka.topic(TOPICS[stage]), tp.partition), [(NEXT_OFFSET, PROGRESS.pack(end))]
             )
-    for section, partition, rows in Resharder(kafka.partitions).shares(backup.frames()):
+    for section, partition, rows in Resharder(kafka.partitions).shares(frames):
         if section == "sent":
             for _, note in rows:
                 await sent.append(note)

@@ -76,7 +76,7 @@ def _refuse_if_unfit(topic: str, need: Needs, partitions: int, config: dict[str,
     if need.partitions not in (None, partitions):
         raise ClusterError(
             f"{topic} has {partitions} partitions, but --partitions is {need.partitions}. "
-            "State is sharded by that number: keep it, or move to another --topic-prefix"
+            "State is sharded by that number: keep it, or back up and restore under another --topic-prefix"
         )
     policy = config.get("cleanup.policy")
     if need.cleanup_policy not in (None, policy):
