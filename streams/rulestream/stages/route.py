@@ -115,7 +115,7 @@ class Route:
             visitor = visitor_key(event.user, event.session)
             routed = Routed(2 * position, visitor, time, now, event, now - stamp)
             if self.skip and self.skip.covers(source, record.offset, routed):
-                out.tally["skipped", ""] += 1
+                out.tally["skipped", "restore"] += 1
                 continue
             accepted.append(Accepted(origin, len(raw or b""), routed))
             if event.type == "forget" and event.user and event.session:
