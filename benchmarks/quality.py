@@ -11,8 +11,9 @@ import numpy as np
 
 from benchmarks.report import print_table
 from rulestream.answers import Answer
+from rulestream.ranking.sources import SWITCHES
 from rulestream.runtime.local import Line, LocalRuntime
-from rulestream.settings import SOURCES, Settings
+from rulestream.settings import Settings
 
 SESSION_SETS = ("diginetica", "yoochoose-1-64", "nowplaying")
 RATING_SETS = {"movielens-small": (4, 5), "movietweetings": (7, 10)}  # a like, and the top of the scale
@@ -119,14 +120,14 @@ def main():
     parser.add_argument("--sets", nargs="+", default=[*SESSION_SETS, *RATING_SETS])
     parser.add_argument("--validate", action="store_true", help="score the end of the training part instead")
     parser.add_argument(
-        "--without", nargs="+", default=[""], choices=["", *SOURCES], help="leave each out in turn"
+        "--without", nargs="+", default=[""], choices=["", *SWITCHES], help="leave each out in turn"
     )
     given = parser.parse_args()
     rows = []
     for name in given.sets:
         for left_out in given.without:
             scores = rating_scores if name in RATING_SETS else session_scores
-            figures = scores(given.data / name, given.validate, tuple(s for s in SOURCES if s != left_out))
+            figures = scores(given.data / name, given.validate, tuple(s for s in SWITCHES if s != left_out))
             rows.append([name, left_out, ", ".join(f"{figure:.2f}" for figure in figures)])
     print_table(["Data", "Without", "HR@20, MRR@20, and both for new items; or NDCG@10"], rows)
 

@@ -127,7 +127,6 @@ def test_a_sites_own_field_names_are_mapped():
     [
         ({"top": 0}, "--top"),
         ({"like": 7}, "--max-rating"),
-        ({"sources": ("x",)}, "--sources"),
         ({"field": {"x": "y"}}, "--field"),
     ],
 )

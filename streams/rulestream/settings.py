@@ -5,19 +5,6 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-SOURCES = (
-    "sequence",
-    "second_hop",
-    "likes",
-    "asarm",
-    "families",
-    "classifier",
-    "neighbours",
-    "links",
-    "content",
-    "history",
-    "embeddings",
-)
 CLASSIFIERS = ("cba", "cmar", "cpar", "mcar")
 MAX_TOP = 200
 PLACEHOLDER_IDS = (
@@ -90,7 +77,7 @@ class Settings(Checked):
     trend_half_life: float = shared(
         6.0, "Hours in which a click loses half its weight as trend.", least=0.001
     )
-    sources: tuple[str, ...] = setting(SOURCES, "Sources of evidence, split by commas.", choices=SOURCES)
+    sources: tuple[str, ...] = setting(("all",), "Sources of evidence, split by commas.")
     classifier: str = setting("cmar", "The associative classifier to fit.", choices=CLASSIFIERS)
     budget_ms: float = setting(5.0, "Time that one re-mine may take.", least=0.01)
     max_heads: int = shared(128, "Heads kept in an article's row.", least=1)
@@ -109,6 +96,10 @@ class Settings(Checked):
         super().__post_init__()
         if not self.like_from <= self.max_rating:
             raise SettingError(f"--like {self.like_from:g} is above --max-rating {self.max_rating:g}")
+
+    def uses(self, source: str) -> bool:
+        """The names are those of `ranking.sources`, which also checks them."""
+        return source in self.sources or "all" in self.sources
 
     @property
     def like_from(self) -> float:

@@ -52,6 +52,7 @@ class Exam:
         self.items: Counter[str] = Counter()  # events so far of every item known
         self.size = 0
         self.has_clicks, self.has_likes = bool(history.types["click"]), bool(history.types["rating"])
+        self.has_catalogue = bool(history.types["item"])
 
     def rows(self) -> Iterator[Row]:
         """Yield the history with its own answers turned off. A request's id is its question's number."""

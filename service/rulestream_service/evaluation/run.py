@@ -5,6 +5,7 @@ from dataclasses import replace
 import msgspec
 
 from rulestream.answers import Answer
+from rulestream.ranking.sources import SWITCHES
 from rulestream.runtime.local import LocalRuntime
 from rulestream.settings import Settings
 from rulestream_service.evaluation.exam import Exam
@@ -13,18 +14,18 @@ from rulestream_service.evaluation.scores import Lists, Report, unusual
 from rulestream_service.files.history import History
 from rulestream_service.files.opening import FileError
 
-CLICK_SOURCES = ("sequence", "families")  # the others go by ratings and purchases
-
 _answer = msgspec.json.Decoder(Answer).decode
 
 
-def _trials(sources: tuple[str, ...], exam: Exam) -> dict[str, tuple[str, ...]]:
-    """The second hop starts from other sources' candidates, so it is tried by leaving it out."""
-    others = tuple(source for source in sources if source != "second_hop")
-    trials = {"no second_hop": others} if others != sources else {}
-    for source in others:
-        if exam.has_clicks if source in CLICK_SOURCES else exam.has_likes:
-            trials[f"only {source}"] = (source,)
+def _trials(settings: Settings, exam: Exam) -> dict[str, tuple[str, ...]]:
+    """A source that starts from other sources' candidates is tried by leaving it out."""
+    on = [name for name in SWITCHES if settings.uses(name)]
+    has = {"clicks": exam.has_clicks, "likes": exam.has_likes, "catalogue": exam.has_catalogue}
+    trials = {}
+    for name in on:
+        if SWITCHES[name].learns_from == "rules":
+            trials[f"no {name}"] = tuple(other for other in on if other != name)
+    trials |= {f"only {name}": (name,) for name in on if has.get(SWITCHES[name].learns_from)}
     return trials | {"only trend": ()}
 
 
@@ -51,7 +52,7 @@ def evaluate(history: History, predictions: int, each_source: bool) -> Report:
     settings = history.settings
     methods = {"Rulestream": sit("Rulestream", settings, exam.ratings.predicted), **exam.baselines}
     if each_source:
-        for name, sources in _trials(settings.sources, exam).items():
+        for name, sources in _trials(settings, exam).items():
             methods[name] = sit(name, replace(settings, sources=sources), {})
     wanted = [question for question in exam.questions if question.wanted]
     return Report(

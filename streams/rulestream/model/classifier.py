@@ -15,6 +15,7 @@ from rulestream.mining.classifiers.cpar import laplace_accuracy
 from rulestream.mining.classifiers.miner import RULE
 from rulestream.model.blocks import Blocks
 from rulestream.model.catalogue import Catalogue
+from rulestream.model.items import Items
 from rulestream.model.records import CLASSIFIER, CLASSIFIER_FORMAT
 
 Kind: TypeAlias = tuple[int, ...]  # the conditions that an item or a profile meets
@@ -45,8 +46,10 @@ def record_of(fitted: Classifier) -> Record:
 
 
 class LikeClassifier:
-    def __init__(self, catalogue: Catalogue, profiles: dict[int, dict[str, Any]], blocks: Blocks) -> None:
-        self._blocks = blocks
+    def __init__(
+        self, items: Items, catalogue: Catalogue, profiles: dict[int, dict[str, Any]], blocks: Blocks
+    ) -> None:
+        self._items, self._blocks = items, blocks
         self._listings, self._profiles = catalogue.listings, profiles
         self.apply([(CLASSIFIER, None)])
 
@@ -57,6 +60,7 @@ class LikeClassifier:
         )
         ranked = np.frombuffer(rules, RULE).copy()
         self._as_fitted = Classifier(method, CLASSES, np.array(sizes), conditions, ranked, default)
+        self.names = self._items.name_for("classifier", map(str, conditions))  # their keys, for `because`
         self.drop_blocked()
 
     def drop_blocked(self) -> None:

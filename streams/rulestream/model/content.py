@@ -28,7 +28,6 @@ class Content:
         self.habits = empty_rows(HABIT, VALUE_RULE)
         self.has_variants = False
         self.changes = 0  # item rows published while there was a catalogue
-        self._names: list[int] = []
 
     def __len__(self) -> int:
         return row_count(self.index.items)
@@ -55,5 +54,4 @@ class Content:
         habits, rules, names = HABITS_FORMAT.unpack(value) if value else (b"", b"", [])
         blank = empty_rows(HABIT, VALUE_RULE)
         self.habits = put(blank, np.frombuffer(habits, HABIT).copy(), np.frombuffer(rules, VALUE_RULE))
-        self._items.unname(self._names)
-        self._names = self._items.name(names)
+        self._items.name_for("content", names)

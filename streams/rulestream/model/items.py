@@ -24,6 +24,7 @@ class Items:
         self.rows = empty_rows(support.ITEM, support.RULE)
         self.names = empty_rows(NAME, "u1")  # as JSON strings, ready to be written into answers
         self.on_come_or_go: Callable[[list[int]], None] = lambda keys: None  # told by `apply`
+        self._named_for: dict[str, set[int]] = {}
 
     def __len__(self) -> int:
         return row_count(self.rows)
@@ -40,9 +41,13 @@ class Items:
             self._put_names([keys[n] for n in new], [msgspec.json.encode(texts[n]) for n in new])
         return keys
 
-    def unname(self, keys: Sequence[int]) -> None:
-        """Drop these names, but for those of items."""
-        remove(self.names, np.array(keys, "u8")[slots_of(self.rows, keys) < 0])
+    def name_for(self, owner: str, texts: Iterable[str]) -> list[int]:
+        """Name what a part of the model speaks of beside items, in place of what it named before."""
+        keys = self.name(texts)
+        before, self._named_for[owner] = self._named_for.get(owner, set()), set(keys)
+        if unused := list(before.difference(*self._named_for.values())):
+            remove(self.names, np.array(unused, "u8")[slots_of(self.rows, unused) < 0])
+        return keys
 
     def names_of(self, keys: Array) -> list[str | None]:
         text = self.names.cells.data

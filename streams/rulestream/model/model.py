@@ -41,7 +41,7 @@ class Model:
         self.private: set[int] = set()  # visitors whose profile shapes only their own lists
         self.recent = RecentSessions()
         self.families = MinedFamilies()
-        self.classifier = LikeClassifier(self.catalogue, self.profiles, self.blocks)
+        self.classifier = LikeClassifier(self.items, self.catalogue, self.profiles, self.blocks)
         self.experiments = Experiments()
         self.weights: bytes | None = None
         self._parts: dict[bytes, Callable[[Sequence[Record]], None]] = {

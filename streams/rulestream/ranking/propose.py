@@ -10,9 +10,9 @@ from rulestream.model.model import Model
 from rulestream.ranking.explain import REASONS
 from rulestream.ranking.lists import Proposals
 from rulestream.ranking.queries import Queries
-from rulestream.ranking.sources import SOURCES
+from rulestream.ranking.sources import SOURCES, SWITCHES
 from rulestream.ranking.sources.source import NO_EVIDENCE
-from rulestream.settings import Settings
+from rulestream.settings import SettingError, Settings
 
 NO_PROPOSALS = Proposals(NO_EVIDENCE, np.zeros(0, "i8"))
 
@@ -21,10 +21,12 @@ class Sources:
     """Sources are numbered by their place in SOURCES, whether they are on or not."""
 
     def __init__(self, settings: Settings, model: Model) -> None:
+        if unknown := set(settings.sources) - {"all", *SWITCHES}:
+            raise SettingError(f"--sources takes all, or some of {', '.join(SWITCHES)}, not {min(unknown)!r}")
         self.on = {
             number: source(settings, model)
             for number, source in enumerate(SOURCES)
-            if (source.switched_with or source.name) in settings.sources
+            if settings.uses(source.switched_with or source.name)
         }
         self._asked = [(number, source) for number, source in self.on.items() if source.features]
         of_each = [source.reasons or [source.name] for source in SOURCES]

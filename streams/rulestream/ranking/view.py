@@ -29,7 +29,7 @@ class View(NamedTuple):
 
 
 def options_of(settings: Settings) -> Options:
-    on = [source in settings.sources for source in ("sequence", "likes", "second_hop")]
+    on = [settings.uses(source) for source in ("sequence", "likes", "second_hop")]
     half_life = settings.trend_half_life * 3600.0
     return Options(on[0], on[1], on[2], settings.catalogue_only, settings.min_visitors, half_life)
 

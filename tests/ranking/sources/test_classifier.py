@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from rulestream.formats import key_of, visitor_key
-from rulestream.settings import CLASSIFIERS, SOURCES
+from rulestream.ranking.sources import SWITCHES
+from rulestream.settings import CLASSIFIERS
 from tests.site import Site, items
 
 FILMS = {f"{genre} {n}": genre for genre in ("Comedy", "Horror") for n in range(6)}
@@ -52,7 +53,7 @@ def test_a_profile_that_may_not_be_learned_from_shapes_only_its_owners_lists():
 
 
 def test_no_other_source_tells_the_new_films_apart():
-    site = cinema(sources=tuple(name for name in SOURCES if name != "classifier"))
+    site = cinema(sources=tuple(name for name in SWITCHES if name != "classifier"))
     assert items(site.ask("young", candidates=["new comedy", "new horror"])) == items(
         site.ask("old", candidates=["new comedy", "new horror"])
     )

@@ -9,17 +9,18 @@ import pytest
 from rulestream.events import Event
 from rulestream.ranking.sources import SOURCES
 from rulestream.ranking.sources.source import Source
-from rulestream.settings import Settings
+from rulestream.settings import SettingError, Settings
 from rulestream.stages.engine import Engine
-from tests.site import Site, items
+from tests.site import START, Site, items
 
 USERS, FILMS = [f"user {n}" for n in range(24)], [f"film {n}" for n in range(30)]
+WEEK = 7 * 86_400
 # The reasons whose support counts the visitors who met the entry and all the items in `if`.
 OF_VISITORS = {"sequence", "session", "likes", "second_hop", "families", "asarm", "links", "similar_items"}
 
 
 def history():
-    """Two groups of viewers, who each watch and like their own genre and dislike the other."""
+    """Two groups of viewers, who each like their own genre and dislike the other, and buy weekly."""
     rng = random.Random(0)
     for n, film in enumerate(FILMS):
         yield {"type": "item", "item": film, "attributes": {"genre": "ab"[n % 2], "studio": n % 3}}
@@ -31,6 +32,9 @@ def history():
         for film in rng.sample(FILMS[1 - n % 2 : 20 : 2], 2):
             yield {"type": "rating", "user": user, "item": film, "rating": 1, "respond": False}
         yield {"type": "session_close", "user": user, "respond": False}
+        for week in range(3):
+            order = {"item": FILMS[20 + n % 2], "order": f"{n} {week}", "time": START - (3 - week) * WEEK}
+            yield {"type": "click", "user": user, "respond": False, **order}
 
 
 @pytest.fixture(scope="module", params=SOURCES, ids=lambda source: source.name)
@@ -73,7 +77,9 @@ def test_its_reasons_are_true(source, site):
     entries = [(entry["item"], entry["because"]) for answer in answers for entry in answer["items"]]
     for item, because in entries:
         assert 0 <= because["confidence"] <= 1 and not set(because["if"]) & set(USERS)
-        if because["source"] in OF_VISITORS:
+        if because["source"] == "asarm" and not because["if"]:  # a rule between users counts films
+            assert 0 < because["support"] <= 9
+        elif because["source"] in OF_VISITORS:
             backers = met[item].intersection(*(met[body] for body in because["if"]))
             assert 0 < because["support"] <= len(backers), (item, because)
     if source.propose is not Source.propose:
@@ -92,3 +98,8 @@ def test_a_forgotten_user_is_a_stranger(site):
     assert items(site.ask(USERS[0])) != items(site.ask())
     site.send("forget", user=USERS[0])
     assert site.ask(USERS[0])["items"] == site.ask()["items"]
+
+
+def test_an_unknown_source_is_refused_with_the_names_of_all():
+    with pytest.raises(SettingError, match=r"--sources takes .*sequence.*, not 'sequnce'"):
+        Site(sources=("sequnce",))

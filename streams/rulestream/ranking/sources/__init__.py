@@ -23,3 +23,5 @@ SOURCES: tuple[type[Source], ...] = (
     HistorySource,
     EmbeddingSource,
 )
+# By the names that `--sources` takes.
+SWITCHES = {source.name: source for source in SOURCES if not source.switched_with}

@@ -59,7 +59,6 @@ class ClassifierSource(Source):
         """Its work for a query is bounded by the number of items that it looks at, not by the budget."""
         classifier = self._model.classifier
         if self._grouped is None or self._grouped.fitted is not classifier.fitted:
-            self._model.items.unname(self._grouped.names if self._grouped else [])
             self._grouped = GroupedItems(self._model)
         self._grouped.catch_up()
         known: dict[tuple[Kind, int, bytes], bytes] = {}

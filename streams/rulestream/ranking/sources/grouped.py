@@ -20,9 +20,8 @@ class GroupedItems:
     def __init__(self, model: Model) -> None:
         self._catalogue, self._classifier = model.catalogue, model.classifier
         self.fitted = model.classifier.fitted
-        self.names = model.items.name(map(str, self.fitted.conditions))  # their keys, for `because`
         #: What each rule says, as EVIDENCE. One too weak to recommend by has no strength.
-        self.evidence = _evidence_of_rules(model, self.names)
+        self.evidence = _evidence_of_rules(model, model.classifier.names)
         self._changes = self._catalogue.changes - LATEST
         self._kind_of: dict[int, Kind] = {}  # oldest first, as are the items of each kind
         self._items: dict[Kind, dict[int, None]] = {}

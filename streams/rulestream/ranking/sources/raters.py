@@ -54,7 +54,7 @@ class RatingsSource(Source):
     def __init__(self, settings: Settings, model: Model) -> None:
         super().__init__(settings, model)
         self._ratings = model.ratings
-        self._typed_only = "likes" in settings.sources
+        self._typed_only = settings.uses("likes")
         self._mined: dict[int, Mined] = {}
 
     def idle(self, queries: Queries) -> bool:
