@@ -11,7 +11,7 @@ from rulestream.experiments.statistics import Sample
 from rulestream.experiments.totals import Outcomes
 
 MEASURES = {
-    "revenue": "revenue per visitor",
+    "revenue": "revenue per visitor, with the largest spenders capped,",
     "orders": "the share of visitors who order",
     "clicks": "the share of visitors who click",
 }
