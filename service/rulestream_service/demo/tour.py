@@ -65,7 +65,7 @@ class Tour:
         self._console.print(f"\n{title}", table)
 
     def _learn(self) -> None:
-        self._console.rule("1. Learning from nothing")
+        self._console.rule("1. Starting from the catalogue, and learning from clicks")
         self._send(*self._shop.catalogue())
         events = list(islice(self._shop.events(), EVENTS))
         tally: Counter[tuple[str, str]] = Counter()
