@@ -1,7 +1,7 @@
 import pytest
 
 from rulestream.runtime.kafka.health import Health
-from rulestream.runtime.kafka.pacing import Backlog
+from rulestream.runtime.kafka.pacing import Backlog, Gathering
 
 
 def fault_after_five_minutes(faults, kafka_down=lambda now: False):
@@ -31,3 +31,11 @@ def test_effort_falls_under_backlog_stays_low_between_long_fetches_and_recovers(
     assert backlog.effort(11.01) == pytest.approx(0.1)
     backlog.end("visit", 11.02)
     assert backlog.effort(13) == 1
+
+
+def test_only_events_that_come_fast_wait_for_company():
+    def hold_at(rate):
+        gathering = Gathering(0)
+        return [gathering.after(1, n / rate) for n in range(rate)][-1], gathering.after(1, 2)
+
+    assert [hold_at(rate) for rate in (20, 200, 2000)] == [(0, 0), (12, 0), (8, 0)]

@@ -11,10 +11,9 @@ from rulestream.runtime.kafka.commits import Commits
 from rulestream.runtime.kafka.feeds import Feeds
 from rulestream.runtime.kafka.private_aiokafka import TopicState
 from rulestream.runtime.kafka.services import Services
-from rulestream.runtime.kafka.shard import Shard
+from rulestream.runtime.kafka.ticking import keep_ticking
 from rulestream.runtime.kafka.topics import STAGES
 
-TICK_SECONDS = 1 / 16
 SAVE_SECONDS = 10  # for the last checkpoint before a rebalance or a stop
 SWEEP_SECONDS = 600  # long enough for a partition to come back after a rolling restart
 SWEEP_EVERY = 3600
@@ -61,7 +60,8 @@ class Assignment:
             for stage in STAGES:
                 tasks.create_task(self.feeds.feed_stage(stage))
             tasks.create_task(services.owned.follow_standbys(self._standbys, topic_ids, self.feeds.readers))
-            for loop in (self._tick, self._checkpoint_in_turn, self._commit_often, self._sweep):
+            tasks.create_task(keep_ticking(services, self.feeds.backlog, self._generation))
+            for loop in (self._checkpoint_in_turn, self._commit_often, self._sweep):
                 tasks.create_task(loop())
             self.feeds.backlog.presume(time.monotonic())
             self.serving = True
@@ -94,21 +94,6 @@ class Assignment:
         if self._saving:
             self._saving.cancel()
             await asyncio.gather(self._saving, return_exceptions=True)
-
-    async def _tick(self) -> None:
-        """Shards tick in turn, so that their work never adds up to one long pause."""
-        services = self._services
-        due = time.monotonic()
-        tick = services.metrics.timed("mining", Shard.tick)
-        for shard in cycle(services.owned.shards.values()):
-            due = max(due + TICK_SECONDS / len(self.partitions), time.monotonic() - TICK_SECONDS)
-            await asyncio.sleep(max(0, due - time.monotonic()))
-            await services.sender.room()
-            if time.monotonic() - due > services.settings.session_timeout / 2:
-                await services.owned.confirm(self._generation)  # after a freeze, publish nothing on trust
-            if keys := services.model.feed.overwritten.pop(shard.partition, None):
-                shard.republish(keys)
-            tick(shard, self.feeds.backlog.effort(time.monotonic()))
 
     async def _checkpoint_in_turn(self) -> None:
         for partition in cycle(self.partitions):

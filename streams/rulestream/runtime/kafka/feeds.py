@@ -13,7 +13,6 @@ from rulestream.runtime.kafka.pacing import Backlog
 from rulestream.runtime.kafka.reader import Fetched, Reader
 from rulestream.runtime.kafka.services import Services
 
-GATHER_MS = 8  # the most that an event waits for company, and only from some 120 events a second
 FETCH_BYTES = 128 << 10  # for each partition; it bounds the work in hand
 # Others' records are long, and few become events. In our own measures they would come a few at a time.
 FOREIGN_FETCH_BYTES = 1 << 20
@@ -75,7 +74,7 @@ class Feeds:
             self.readers.append(reader)
             while True:
                 with suppress(errors.OffsetOutOfRangeError):
-                    await reader.follow(handle, GATHER_MS if agent == "route" else 0)
+                    await reader.follow(handle, gather=agent == "route")
                 for tp, (offset, expired) in (await self._gaps(topic, await reader.positions())).items():
                     reader.seek(tp, offset)
                     skip(tp, offset, expired)

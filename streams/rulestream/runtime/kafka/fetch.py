@@ -15,7 +15,7 @@ Slice: TypeAlias = tuple[TopicPartition, list[ConsumerRecord]]
 
 SLICE_BYTES = 8000
 SLICE_RECORDS = 600
-TURN_SECONDS = 0.002  # an agent lets the others run this often
+TURN_SECONDS = 0.004  # an agent lets the others run this often
 ROUNDS_YIELDED = 8  # of the event loop; a request to Kafka or the API takes about this many
 
 

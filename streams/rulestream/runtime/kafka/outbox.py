@@ -14,7 +14,7 @@ from aiokafka.partitioner import DefaultPartitioner
 from rulestream.runtime.kafka.private_aiokafka import retry_for_ever, wrap_sequence_numbers
 from rulestream.runtime.kafka.settings import KafkaSettings
 from rulestream.runtime.kafka.topics import BATCH_BYTES
-from rulestream.runtime.kafka.waiting import Wait
+from rulestream.runtime.kafka.waiting import Wait, names_of
 
 Headers: TypeAlias = Sequence[tuple[str, bytes]]
 Records: TypeAlias = Iterable[tuple[bytes | None, bytes | None]]
@@ -128,13 +128,12 @@ class Outbox:
         size = sum(batch.builder.size() for batch in batches.values())
         send = self._producer.send_batch
         acks = [await send(batch.builder, tp.topic, partition=tp.partition) for tp, batch in batches.items()]
-        for ack, (tp, batch) in zip(acks, batches.items(), strict=True):
-            with Wait(f"Kafka to acknowledge records on {tp.topic}/{tp.partition}"):
-                written = await ack
-            self.ends[tp] = written.offset + batch.builder.record_count()
-            self._on_delivery(batch.arrivals)
-            batch.delivered = True
-            batch.builder = None
+        with Wait(f"Kafka to acknowledge records on {names_of(batches)}"):
+            for ack, (tp, batch) in zip(acks, batches.items(), strict=True):
+                self.ends[tp] = (await ack).offset + batch.builder.record_count()
+                self._on_delivery(batch.arrivals)
+                batch.delivered = True
+                batch.builder = None
         self._bytes -= size
         self._progress.set()
         self._progress.clear()

@@ -4,19 +4,24 @@ import math
 
 KEEPING_UP_SECONDS = 0.1
 LEAST_EFFORT = 0.05
-RATE_SECONDS = 0.1  # about how far back a rate looks
+RATE_SECONDS = 0.1  # about how far back the rate of records looks
+# From so many records a second, the milliseconds that they wait for company. A larger batch takes longer
+# to work through, which leaves less time for the wait.
+HOLDS = ((600, 8), (100, 12))
 
 
-class Rate:
+class Gathering:
+    """A request costs far more than a record, and a loop that is full of requests is slow at every step."""
+
     def __init__(self, now: float) -> None:
         self._recent = 0.0  # records, each fading with its age
         self._at = now
 
-    def after(self, records: int, now: float) -> float:
-        """Note some more records, and return how many come in a second."""
+    def after(self, records: int, now: float) -> int:
+        """Note a fetch, and return how many milliseconds the broker should hold the next."""
         self._recent = self._recent * math.exp((self._at - now) / RATE_SECONDS) + records
         self._at = now
-        return self._recent / RATE_SECONDS
+        return next((hold for rate, hold in HOLDS if self._recent / RATE_SECONDS > rate), 0)
 
 
 class Backlog:

@@ -2,15 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any, Self, TypeAlias
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
-from rulestream.runtime.kafka.pacing import Rate
+from rulestream.runtime.kafka.pacing import Gathering
 from rulestream.runtime.kafka.private_aiokafka import fetch_partitions_together, hold_fetches
 from rulestream.runtime.kafka.settings import KafkaSettings
-from rulestream.runtime.kafka.waiting import Wait
+from rulestream.runtime.kafka.waiting import Wait, names_of
 
 Fetched: TypeAlias = dict[TopicPartition, list[ConsumerRecord]]
 
@@ -67,18 +67,18 @@ class Reader:
         fetched: Fetched = await self._consumer.getmany(timeout_ms=timeout_ms)
         return fetched
 
-    async def follow(self, handle: Callable[[Fetched], Awaitable[None]], gather_ms: int = 0) -> None:
+    async def follow(self, handle: Callable[[Fetched], Awaitable[None]], gather: bool = False) -> None:
         """Handle each fetch in turn, for ever. At most one more is fetched ahead.
 
-        While records come about as often as every `gather_ms`, the broker gathers them for that long. A
-        request costs far more than a record, and a loop that is full of requests is slow at every step.
+        With `gather`, the broker holds each fetch for some milliseconds while records come fast.
         """
-        rate = Rate(time.monotonic())
-        busy = False
+        gathering = Gathering(time.monotonic())
+        hold_ms = 0
         while True:
-            fetched = await self.fetch(4 * gather_ms if busy else 60_000)
-            busy = rate.after(sum(map(len, fetched.values())), time.monotonic()) * gather_ms > 1000
-            hold_fetches(self._consumer, *((GATHER_BYTES, gather_ms) if busy else (1, WAIT_MS)))
+            fetched = await self.fetch(4 * hold_ms or 60_000)
+            if gather:
+                hold_ms = gathering.after(sum(map(len, fetched.values())), time.monotonic())
+                hold_fetches(self._consumer, *((GATHER_BYTES, hold_ms) if hold_ms else (1, WAIT_MS)))
             if fetched:
                 async with self._handling:
                     await handle(fetched)
@@ -130,10 +130,6 @@ class Offsets:
     async def ends(self, tps: list[TopicPartition]) -> dict[TopicPartition, int]:
         with Wait(f"the offsets of {names_of(tps)}"):
             return dict(await self._consumer.end_offsets(tps))
-
-
-def names_of(tps: Iterable[TopicPartition]) -> str:
-    return ", ".join(sorted({tp.topic for tp in tps}))
 
 
 async def read_to_end(kafka: KafkaSettings, tps: list[TopicPartition]) -> AsyncIterator[ConsumerRecord]:

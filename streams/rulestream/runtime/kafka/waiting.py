@@ -3,7 +3,10 @@
 import asyncio
 import logging
 import time
+from collections.abc import Iterable
 from typing import Self
+
+from aiokafka import TopicPartition
 
 FIRST_SECONDS = 5.0
 LONGEST_SILENCE = 60.0
@@ -49,3 +52,7 @@ class Wait:
 
 def is_overdue(what: str) -> bool:
     return any(wait.what == what for wait in _overdue)
+
+
+def names_of(tps: Iterable[TopicPartition]) -> str:
+    return ", ".join(sorted({tp.topic for tp in tps}))

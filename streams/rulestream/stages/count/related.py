@@ -13,7 +13,9 @@ from rulestream.ranking.recommender import Recommender
 from rulestream.stages.stage import Output
 
 EVERY = 2.0  # seconds from one round to the next
-PER_TICK = 128
+PER_TICK = 128  # at most
+FEW = 32  # for one tick
+ROUND_TICKS = 48  # a long round is spread over these, so that more changes share each list
 SWEEP_EVERY = 600.0
 WITHDRAWN = 1  # in place of a digest
 
@@ -34,6 +36,7 @@ class RelatedFeed:
         self._mined: set[int] = set()
         self._settling: set[int] = set()
         self._queue = self._sweep = np.zeros(0, "i8")
+        self._share = FEW  # of the queue, for each tick
         self._digests = np.zeros(0, "u4")  # by slot, of what was last published
         self._round_at = self._sweep_at = self._next_expiry = -math.inf
         self._catalogue_version = -1
@@ -59,13 +62,15 @@ class RelatedFeed:
         if not len(self._queue) and abs(now - self._round_at) >= EVERY / 2:
             self._start_round(now)
         most = math.ceil(PER_TICK * effort)
-        slots, self._queue = self._queue[:most], self._queue[most:]
+        share = min(most, self._share)
+        slots, self._queue = self._queue[:share], self._queue[share:]
         swept, self._sweep = self._sweep[: most - len(slots) // 2], self._sweep[most - len(slots) // 2 :]
         if len(slots) or len(swept):
             self._publish(np.concatenate([slots, swept]), now, out)
 
     def _start_round(self, now: float) -> None:
         self._queue = np.fromiter(self._settling, "i8", len(self._settling))
+        self._share = max(FEW, len(self._queue) // ROUND_TICKS)
         self._settling, self._mined = (set(), self._mined) if self._settling else (self._mined, set())
         self._round_at = now
         self._sweep_at = min(self._sweep_at, now)  # in case the clock was ahead then
