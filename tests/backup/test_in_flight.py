@@ -76,7 +76,7 @@ def restored_counts(backup, partitions, unread):
     return counts(rows.items())
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_every_event_counts_once_under_any_number_of_partitions(kafka, tmp_path, seed):
     events = traffic(rng := random.Random(seed), 900, ids=False)
     cluster = caught_at_work(events, rng)

@@ -28,7 +28,11 @@ COUNTERS = {
     "answers": ("", ("",), "Answers delivered."),
     "rejected": ("cause", ("not_json", "missing_field", "bad_type", "bad_value"), "Records refused."),
     "http_requests": ("outcome", ("own", "forwarded", "degraded"), "Lists asked for over HTTP."),
-    "skipped": ("input", (), "Records in another format that were not about us, by topic or `http`."),
+    "skipped": (
+        "input",
+        (),
+        "Records that were not about us, by topic or `http`, or that a `restore` left out.",
+    ),
     "registry_failures": (
         "",
         ("",),

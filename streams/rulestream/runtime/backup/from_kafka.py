@@ -1,6 +1,7 @@
 """Backs a cluster up from its topics, with or without workers running. It writes nothing to Kafka."""
 
 import asyncio
+import shutil
 import tempfile
 import time
 from collections import Counter
@@ -28,7 +29,8 @@ from rulestream.runtime.rocks import Database
 from rulestream.runtime.store import open_database
 from rulestream.stages.messages import Observed, Packet, pack, unpack
 
-QUICK_SECONDS = 1.0
+QUICK_SECONDS = 5.0
+SCRATCH = "backup-in-progress-"  # begins the name of the temporary folder
 POLL_SECONDS = 0.25
 STAGES: dict[Section, Section] = {"visit": "to visit", "count": "to count"}
 
@@ -42,21 +44,20 @@ class Checkpoints:
 
     async def catch_up(self, offsets: Offsets) -> None:
         """Compaction may take a row during a long read, so read on until a read is quick."""
-        began = 0.0
-        while (
-            time.monotonic() - began > QUICK_SECONDS
-            and (ends := await offsets.ends(list(self._offsets))) != self._offsets
-        ):
-            async with Reader(self._kafka, self._offsets) as reader:
-                began = time.monotonic()
-                async for fetched in reader.up_to(ends):
-                    for tp, records in fetched.items():
-                        prefix = tp.partition.to_bytes(2)
-                        self._db.write(
-                            (prefix + one.key, one.value) for one in records if one.offset < ends[tp]
-                        )
-                        await asyncio.sleep(0)
-            self._offsets = ends
+        while (ends := await offsets.ends(list(self._offsets))) != self._offsets:
+            began = time.monotonic()
+            await self._copy(ends)
+            if time.monotonic() - began < QUICK_SECONDS:
+                break
+
+    async def _copy(self, ends: dict[TopicPartition, int]) -> None:
+        async with Reader(self._kafka, self._offsets) as reader:
+            async for fetched in reader.up_to(ends):
+                for tp, records in fetched.items():
+                    prefix = tp.partition.to_bytes(2)
+                    self._db.write((prefix + one.key, one.value) for one in records if one.offset < ends[tp])
+                    await asyncio.sleep(0)
+        self._offsets = ends
 
     def rows(self, partition: int, kind: bytes = b"") -> Iterator[tuple[bytes, bytes]]:
         return ((key[2:], value) for key, value in self._db.rows_under(partition.to_bytes(2) + kind))
@@ -155,6 +156,12 @@ async def _fitted(kafka: KafkaSettings) -> Frame:
     return Frame("model", [(key, value) for key, value in latest.items() if value])
 
 
+def clear_scratch(scratch: Path) -> None:
+    """Delete the copies that killed backups have left, as they hold users' data."""
+    for folder in scratch.glob(f"{SCRATCH}*"):
+        shutil.rmtree(folder)
+
+
 async def cluster_frames(kafka: KafkaSettings, scratch: Path | None = None) -> AsyncGenerator[Frame, None]:
     """Yield a backup. The changelogs are first copied into a temporary folder, under `scratch` if given."""
     async with AsyncExitStack() as stack:
@@ -175,7 +182,7 @@ async def cluster_frames(kafka: KafkaSettings, scratch: Path | None = None) -> A
         inputs = Inputs(kafka, admin, producer, offsets, restore.inherited if restore else {})
         # The places come first: all before them is in the logs by now, and marks drop what is read twice.
         about = About(time.time(), chosen, await inputs.places())
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="backup-", dir=scratch)))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=SCRATCH, dir=scratch)))
         copies = {}
         for stage in STAGES:
             db = stack.enter_context(closing(open_database(folder / stage, write_ahead=False)))

@@ -16,7 +16,7 @@ from yarl import URL
 from rulestream.answers import amended
 from rulestream.events import Event, record_key
 from rulestream.runtime.backup.file import Frame
-from rulestream.runtime.backup.from_kafka import cluster_frames
+from rulestream.runtime.backup.from_kafka import clear_scratch, cluster_frames
 from rulestream.runtime.kafka.assignment import Assignment
 from rulestream.runtime.kafka.awaited import with_an_id
 from rulestream.runtime.kafka.deployment import follow_deployment, join_deployment
@@ -153,6 +153,7 @@ class Worker:
 
     async def _live(self, stack: AsyncExitStack) -> None:
         stack.enter_context(lock_folder(Path(self.settings.data_dir)))
+        clear_scratch(Path(self.settings.data_dir))
         never_auto_create_topics()
         await ensure_topics(self.kafka)
         chosen, restore = await join_deployment(self.kafka, self.engine.settings, self._given)
