@@ -40,7 +40,7 @@ def measure(broker, registry, way, mix, size):
             now = rig.meters(group)
             return now["events"] >= len(events) and not now["table_rows/unmined_articles"] and now
 
-        spent = until(settled, 600, every=0.25)["cpu"] - before["cpu"]
+        spent = until(settled, 600, every=1)["cpu"] - before["cpu"]
     return [way, mix, f"{sum(map(len, records)) / len(records):,.0f}", f"{len(records) / spent:,.0f}"]
 
 
