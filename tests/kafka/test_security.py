@@ -20,7 +20,8 @@ from rulestream.runtime.kafka.settings import ClusterError, KafkaSettings
 from rulestream.runtime.kafka.topics import ensure_topics
 from tests.broker import LocalBroker, free_port
 from tests.inputs.services import serving
-from tests.workers import Tail, Worker, click, produce
+from tests.servers import call
+from tests.workers import Tail, Worker, click, produce, until
 
 LOGIN = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_shop="hunter2";'
 TOKEN_LOGIN = (
@@ -70,10 +71,12 @@ def test_a_worker_logs_in_over_tls_and_outlasts_a_broker_restart(secured, tmp_pa
             tail.answer("before")
         broker.stop()
         assert worker.get("/healthz")
+        until(lambda: call(worker, "/v1/cluster")[1]["workers"][0]["kafka_down"])
         broker.start()
         produce(plain, [click("ann", "stove", id="after")])
         with Tail(plain) as tail:
             assert tail.answer("after")["seq"] > tail.answer("before")["seq"]
+        until(lambda: not call(worker, "/v1/cluster")[1]["workers"][0]["kafka_down"])
     assert "hunter2" not in worker.log.read_text() + repr(kafka)
 
 

@@ -3,7 +3,7 @@
 from tests.servers import call, clicks
 
 FULL, READ = "full-secret", "read-secret"
-FLAGS = [f"--api-key={FULL}", f"--read-key={READ}", "--picture-hosts=pictures.example"]
+FLAGS = [f"--api-key={FULL}", f"--read-key={READ}", "--picture-hosts=pictures.example", "--min-visitors=5"]
 MARKUP = "<img src=x onerror=\"document.title='ran'\">"
 GOODS = {
     "t1": {"title": "Dome tent", "price": 120, "image": "https://pictures.example/t1.png"},

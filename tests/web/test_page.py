@@ -6,9 +6,14 @@ import subprocess
 
 from playwright.sync_api import expect
 
-from tests.servers import Server, call, items_of
+from rulestream.ranking.sources import SOURCES
+from rulestream.ranking.sources.source import Source
+from rulestream.settings import Settings
+from rulestream.stages.engine import Engine
+from rulestream_service.web.public import PAGE
+from tests.servers import Server, call, clicks, items_of
 from tests.web.camping import FULL, MARKUP, READ, enter, open_console
-from tests.workers import click
+from tests.workers import click, until
 
 VIEWS = ["", "articles", "articles?item=<script>", "rules", "visitors?user=camper+3.0", "shelves?placement="]
 
@@ -59,6 +64,34 @@ def test_an_article_is_found_opened_hidden_and_its_rule_blocked(page, camping_se
     press(page, "Unblock")
     expect(page.locator("main")).to_contain_text("No rule is blocked")
     assert listed(camping_server, items=["t1"], top=1) == ["s1"]
+
+
+def test_families_and_class_rules_are_put_in_plain_words_and_can_be_blocked(page, camping_server):
+    books = {"b1": "comedy", "b2": "comedy", "b3": "horror", "b4": "horror"}
+    events = [
+        {"type": "item", "item": item, "attributes": {"genre": genre}, "available": False}
+        for item, genre in books.items()
+    ]
+    for n in range(60):
+        reader = f"reader {n}"
+        events += [*clicks(reader, "b1", "b2", "b3"), {"type": "session_close", "user": reader}]
+        events += [
+            {"type": "rating", "user": reader, "item": item, "rating": 5 if genre == "comedy" else 1}
+            for item, genre in books.items()
+        ]
+    call(camping_server, "/v1/events", events, FULL)
+    until(
+        lambda: all(call(camping_server, "/v1/rules", key=FULL)[1][kind] for kind in ("families", "classes"))
+    )
+    open_console(page, camping_server, "rules?kind=families")
+    expect(page.locator("main")).to_contain_text("Visits with b1 and b2 also have b3")
+    press(page, "Class rules")
+    comedy = page.locator("tr", has_text="Where genre is comedy, the article is liked")
+    press(comedy, "Block")
+    expect(comedy).to_have_count(0)
+    press(page, "Blocked")
+    press(comedy, "Unblock")
+    expect(page.locator("main")).to_contain_text("No rule is blocked")
 
 
 def test_a_visitor_is_shown_exported_and_forgotten_only_after_a_confirmation(page, camping_server):
@@ -143,3 +176,11 @@ def test_an_empty_server_gives_a_command_that_works_and_the_page_outlives_a_rest
         expect(page.locator("#status")).to_have_text("Live · 2 articles")
         expect(page.locator("#throughput polyline")).to_have_count(2)  # with a gap between them
         assert not re.search("Infinity|NaN|stale", page.locator("body").inner_text())
+
+
+def test_every_reason_has_plain_words():
+    recommender = Engine(Settings(), 1).recommender
+    of_kinds = [reason for kind in recommender.kinds.values() for reason in kind.reasons]
+    worded = re.findall(r"^    (\w+): \[", (PAGE / "parts/reasons.js").read_text(), re.MULTILINE)
+    silent = {source.name for source in SOURCES if source.describes and source.propose is Source.propose}
+    assert {*recommender.sources.reasons, *of_kinds} - silent <= set(worded)

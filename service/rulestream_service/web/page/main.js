@@ -70,7 +70,9 @@ function showCluster() {
 $("#login").onsubmit = (event) => {
   event.preventDefault();
   const usable = keepKey($("#key").value);
-  $("#login-note").textContent = usable ? "" : "A key has only plain letters, digits and signs. Look for a curly quote.";
+  $("#login-note").textContent = usable
+    ? ""
+    : "A key has only plain letters, digits and signs. Look for a curly quote.";
   $("#key").value = "";
   if (usable) pollNow();
 };

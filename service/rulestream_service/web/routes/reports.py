@@ -7,12 +7,14 @@ from typing import Any
 
 import msgspec
 
-from rulestream.events import BadEventError
 from rulestream.experiments.report import PlacementReport, report
 from rulestream.model.experiments import decode_totals
 from rulestream_service.web.api import Api
 from rulestream_service.web.http.messages import Reply, Request, reply
+from rulestream_service.web.query import whole_number
 from rulestream_service.web.route import Doc, Route
+
+MOST_DAYS = 100_000
 
 
 class Definition(msgspec.Struct):
@@ -34,17 +36,9 @@ async def placements(api: Api, request: Request) -> Reply:
     return reply(found)
 
 
-def _days(text: str | None) -> int | None:
-    if text is None:
-        return None
-    if not (text.isascii() and text.isdigit() and len(text) < 10 and int(text) > 0):
-        raise BadEventError("bad_value", f"`days` is {text!r:.60}, but it must be a whole number from 1")
-    return int(text)
-
-
 async def get_report(api: Api, request: Request) -> Reply:
     """Every partition publishes its totals to the model, so no other worker need be asked."""
-    days = _days(request.query.get("days"))
+    days = whole_number(request.query, "days", 1, MOST_DAYS)
     await api.node.publish([])  # so that `serve` first counts the lists that it has just served
     experiments = api.node.engine.model.experiments
     with_removed = request.query.get("removed") == "true"

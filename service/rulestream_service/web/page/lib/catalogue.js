@@ -43,7 +43,9 @@ export function priceOf(id) {
   const price = attribute(id, ["price"]);
   if (typeof price !== "number") return price;
   const currency = attribute(id, ["currency"]);
-  return /^[A-Za-z]{3}$/.test(currency) ? price.toLocaleString("en", { style: "currency", currency }) : money(price);
+  return /^[A-Za-z]{3}$/.test(currency)
+    ? price.toLocaleString("en", { style: "currency", currency })
+    : money(price);
 }
 
 export const pictureAddress = (id) => attribute(id, ["image", "image_link", "image_url", "picture"]);

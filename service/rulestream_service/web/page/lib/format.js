@@ -11,7 +11,8 @@ export const money = (amount) =>
 /** Times are ISO 8601 text, or milliseconds. */
 export const clock = (time) => new Date(time).toLocaleTimeString("en-GB");
 export const day = (time) => new Date(time).toLocaleDateString("en-GB", { dateStyle: "medium" });
-export const moment = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+export const moment = (time) =>
+  new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
 /** An attribute's value, which may be any JSON. */
 export const plain = (value) => (typeof value === "string" ? value : JSON.stringify(value));

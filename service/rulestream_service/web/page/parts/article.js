@@ -11,15 +11,20 @@ export const nameLink = (item) => h("a.named", { href: pageOf(item) }, titleOf(i
 /** Its picture, or else its initials on a colour of its own. */
 export function thumb(item) {
   const words = titleOf(item).match(/\p{L}+/gu) ?? [item];
-  const initials = words.slice(0, 2).map((word) => [...word][0].toUpperCase()).join("");
+  const initials = words
+    .slice(0, 2)
+    .map((word) => [...word][0].toUpperCase())
+    .join("");
   const hue = [...item].reduce((hash, letter) => (hash * 31 + 47 * letter.codePointAt(0)) % 360, 7);
   const made = styled(h("span.thumb", { ariaHidden: true }, initials), { hue });
   const src = pictureOf(item);
-  if (src) made.append(h("img", { loading: "lazy", alt: "", src, onerror: (event) => event.target.remove() }));
+  if (src)
+    made.append(h("img", { loading: "lazy", alt: "", src, onerror: (event) => event.target.remove() }));
   return made;
 }
 
-export const idAndPrice = (item) => [titleOf(item) !== item && item, priceOf(item)].filter(Boolean).join(" · ");
+export const idAndPrice = (item) =>
+  [titleOf(item) !== item && item, priceOf(item)].filter(Boolean).join(" · ");
 
 /** Its picture and name, above `detail`. */
 export function articleLine(item, detail = idAndPrice(item)) {

@@ -17,7 +17,10 @@ export const bar = (share) => styled(h("span.bar"), { share: `${100 * share}%` }
 export const labelled = (text, control) => h("label", h("span", text), control);
 
 export function select(options, value, onchange = () => {}) {
-  const made = h("select", options.map(([value, text]) => h("option", { value }, text)));
+  const made = h(
+    "select",
+    options.map(([value, text]) => h("option", { value }, text)),
+  );
   return Object.assign(made, { value, onchange: () => onchange(made.value) });
 }
 
@@ -25,10 +28,14 @@ export function select(options, value, onchange = () => {}) {
 export function tabs(options, value, onchange) {
   const choose = (chosen) => buttons.forEach((one, n) => (one.ariaPressed = options[n][0] === chosen));
   const buttons = options.map(([value, text]) =>
-    button("", () => {
-      choose(value);
-      onchange(value);
-    }, text),
+    button(
+      "",
+      () => {
+        choose(value);
+        onchange(value);
+      },
+      text,
+    ),
   );
   choose(value);
   return h("div.tabs", buttons);
@@ -43,10 +50,26 @@ export function table(columns, rows) {
     made.dataset.name = names[n];
     return made;
   }
-  const head = h("thead", h("tr", names.map((name, n) => h(`th${kind(n)}`, name))));
-  return h("table", head, h("tbody", rows.map((row) => h("tr", row.map(cell)))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      names.map((name, n) => h(`th${kind(n)}`, name)),
+    ),
+  );
+  return h(
+    "table",
+    head,
+    h(
+      "tbody",
+      rows.map((row) => h("tr", row.map(cell))),
+    ),
+  );
 }
 
 export function facts(pairs) {
-  return h("dl.facts", pairs.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  return h(
+    "dl.facts",
+    pairs.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 }

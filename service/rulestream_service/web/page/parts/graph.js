@@ -8,7 +8,12 @@ const MOST = 8;
 const CENTRE = { x: 50, y: 50 }; // in per cent of the box
 
 function node(item, { x, y }, ...more) {
-  const made = h(y < CENTRE.y - 1 ? "a.node.upper" : "a.node", { href: pageOf(item), title: titleOf(item) }, thumb(item), more);
+  const made = h(
+    y < CENTRE.y - 1 ? "a.node.upper" : "a.node",
+    { href: pageOf(item), title: titleOf(item) },
+    thumb(item),
+    more,
+  );
   return styled(made, { x: `${x}%`, y: `${y}%` });
 }
 

@@ -17,9 +17,13 @@ export function rankedList({ items, degraded }, { onPick, nothing = "There is no
       h("span.source", because && tag(sourceName(because.source), "accent")),
       Object.assign(bar(score / best), { title: `score ${score}` }),
     ];
-    return h("li", onPick ? button(".row", () => onPick(item), parts) : h("a.row", { href: pageOf(item) }, parts));
+    return h(
+      "li",
+      onPick ? button(".row", () => onPick(item), parts) : h("a.row", { href: pageOf(item) }, parts),
+    );
   }
 
-  const warning = degraded && h("p.problem", "This visitor's worker did not reply, so the list is not personal.");
+  const warning =
+    degraded && h("p.problem", "This visitor's worker did not reply, so the list is not personal.");
   return [warning, h("ol.ranked", items.map(row))];
 }

@@ -22,14 +22,22 @@ function meant(typed, found) {
     found.find((item) => item === typed) ??
     found.find((item) => item === typed.trim()) ??
     found.find((item) => title(item) === words) ??
-    (found.length === 1 && titleOf(found[0]) !== found[0] && title(found[0]).includes(words) ? found[0] : undefined)
+    (found.length === 1 && titleOf(found[0]) !== found[0] && title(found[0]).includes(words)
+      ? found[0]
+      : undefined)
   );
 }
 
 export function picker(placeholder, onPick) {
   const options = h("ul.options", { role: "listbox", id: `options-${++pickers}` });
   const problem = h("p.problem", { role: "alert" });
-  const input = h("input", { type: "search", role: "combobox", placeholder, ariaLabel: placeholder, maxLength: 1024 });
+  const input = h("input", {
+    type: "search",
+    role: "combobox",
+    placeholder,
+    ariaLabel: placeholder,
+    maxLength: 1024,
+  });
   input.setAttribute("aria-controls", options.id);
   let found = [];
   let active = -1;
@@ -72,7 +80,9 @@ export function picker(placeholder, onPick) {
       if (entered && meant(typed, items)) return pick(meant(typed, items));
       show(items);
       const missing = typed.trim() && (entered || !items.length);
-      problem.textContent = missing ? `No such article.${items.length ? " Pick one of the matches." : ""}` : "";
+      problem.textContent = missing
+        ? `No such article.${items.length ? " Pick one of the matches." : ""}`
+        : "";
     } catch (failure) {
       problem.textContent = failure.message;
     }

@@ -17,7 +17,10 @@ export const KINDS = new Map([
 const OFTEN = { support: 5, confidence: 0.1 };
 
 const names = (body) => joined(body.map((item) => h("b", titleOf(item))));
-const figures = ({ support, confidence }, unit) => [" ", h("span.evidence", `· ${counted(support, unit)}, ${percent(confidence)}`)];
+const figures = ({ support, confidence }, unit) => [
+  " ",
+  h("span.evidence", `· ${counted(support, unit)}, ${percent(confidence)}`),
+];
 
 /** It says "often" only of a rule that has held often. */
 function howOften({ support, confidence }) {
@@ -25,13 +28,18 @@ function howOften({ support, confidence }) {
   return support >= OFTEN.support && confidence >= OFTEN.confidence ? "Often" : "Sometimes";
 }
 
-const byRule = (words, unit) => (because) => [`${howOften(because)} ${words} `, names(because.if), figures(because, unit)];
+const byRule = (words, unit) => (because) => [
+  `${howOften(because)} ${words} `,
+  names(because.if),
+  figures(because, unit),
+];
 const wentWith = byRule("seen with", "visit");
 const likedWith = byRule("liked with", "user");
 
 /** Such as "genre=Comedy", "title~tent", "price=40..60" or "20<user.age<=30". */
 function condition(text) {
-  const subject = (name) => (name.startsWith("user.") ? `the visitor's ${spaced(name.slice(5))}` : spaced(name));
+  const subject = (name) =>
+    name.startsWith("user.") ? `the visitor's ${spaced(name.slice(5))}` : spaced(name);
   const [, low, name, high] = text.match(/^(?:(-?[\d.e+-]+)<)?([^=]+)<=(-?[\d.e+-]+)$/) ?? [];
   if (name) return `${subject(name)} is ${low ? `above ${low} and ` : ""}up to ${high}`;
   const [, attribute, sign, value] = text.match(/^(.+?)([=>~])(.*)$/s) ?? [];
@@ -48,32 +56,46 @@ function byAttributes(because) {
 }
 
 // By `because.source`: its tag, and its words.
-const SOURCES = new Map(Object.entries({
-  sequence: ["comes next", (because) => byRule(because.support > 1 ? "comes after" : "came after", "visit")(because)],
-  session: ["same visit", wentWith],
-  second_hop: ["a step on", wentWith],
-  families: ["rule family", wentWith],
-  apriori: ["rule family", wentWith],
-  revisit: ["again", (because) => ["Visitors come back to it", figures(because, "visit")]],
-  likes: ["liked too", likedWith],
-  asarm: ["their taste", likedWith],
-  neighbours: ["like minds", likedWith],
-  similar_items: ["rated alike", likedWith],
-  links: ["linked", likedWith],
-  classifier: ["class rule", (because) => ["Liked where ", conditions(because.if), figures(because, "case")]],
-  similar: ["alike", (because) => ["Is like ", names(because.if), ` · ${counted(because.support, "trait")} in common`]],
-  attribute_rule: ["attributes", byAttributes],
-  trending: ["trending", () => "Popular just now"],
-  new: ["new", () => "New here"],
-  pinned: ["pinned", () => "Pinned here"],
-  recent: ["recent", () => "They looked at it lately"],
-  candidate: ["asked for", () => "Named in the request"],
-}));
+const SOURCES = new Map(
+  Object.entries({
+    sequence: [
+      "comes next",
+      (because) => byRule(because.support > 1 ? "comes after" : "came after", "visit")(because),
+    ],
+    session: ["same visit", wentWith],
+    second_hop: ["a step on", wentWith],
+    families: ["rule family", wentWith],
+    apriori: ["rule family", wentWith],
+    together: ["same order", byRule("bought with", "order")],
+    best_sellers: ["best seller", (because) => `In ${counted(because.support, "order")} lately`],
+    buy_again: ["buy again", (because) => `In ${whole(because.support)} of their own orders`],
+    history: ["buy again", (because) => ["Those who buy it, buy it again", figures(because, "buyer")]],
+    revisit: ["again", (because) => ["Visitors come back to it", figures(because, "visit")]],
+    likes: ["liked too", likedWith],
+    asarm: ["their taste", likedWith],
+    neighbours: ["like minds", likedWith],
+    similar_items: ["rated alike", likedWith],
+    links: ["linked", likedWith],
+    classifier: [
+      "class rule",
+      (because) => ["Liked where ", conditions(because.if), figures(because, "case")],
+    ],
+    similar: [
+      "alike",
+      (because) => ["Is like ", names(because.if), ` · ${counted(because.support, "trait")} in common`],
+    ],
+    attribute_rule: ["attributes", byAttributes],
+    trending: ["trending", () => "Popular just now"],
+    new: ["new", () => "New here"],
+    pinned: ["pinned", () => "Pinned here"],
+    recent: ["recent", () => "They looked at it lately"],
+    candidate: ["asked for", () => "Named in the request"],
+  }),
+);
 
 export const sourceName = (source) => SOURCES.get(source)?.[0] ?? spaced(source);
 
 export function reason(because) {
   const words = SOURCES.get(because.source)?.[1];
-  if (words) return words(because);
-  return because.if.length ? wentWith(because) : `${sourceName(because.source)} · support ${whole(because.support)}`;
+  return words ? words(because) : sourceName(because.source);
 }

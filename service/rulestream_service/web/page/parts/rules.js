@@ -27,5 +27,8 @@ export function ruleTable(rules, reload, { withBody = true } = {}) {
     blockButton(rule, reload),
   ]);
   const from = withBody ? 0 : 1;
-  return table(columns.slice(from), rows.map((row) => row.slice(from)));
+  return table(
+    columns.slice(from),
+    rows.map((row) => row.slice(from)),
+  );
 }

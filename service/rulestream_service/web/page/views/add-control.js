@@ -21,7 +21,11 @@ function conditionInputs() {
   const name = text("price");
   const value = text("20");
   const needsValue = (test) => (value.disabled = test === "is as in the article in hand");
-  const test = select([...TESTS.keys()].map((words) => [words, words]), "is", needsValue);
+  const test = select(
+    [...TESTS.keys()].map((words) => [words, words]),
+    "is",
+    needsValue,
+  );
   return {
     inputs: [labelled("Attribute", name), labelled("Test", test), labelled("Value", value)],
     read: () => [name.value.trim(), TESTS.get(test.value)(typed(value.value.trim()), name.value.trim())],
@@ -32,42 +36,50 @@ const isRange = (test) => test?.min !== undefined || test?.max !== undefined;
 const adding = (action, ...inputs) => form(".inputs", action, inputs, h("button.plain", "Add"));
 
 // Each takes the variant's fields, and a function that merges news into them.
-const FORMS = new Map(Object.entries({
-  "Only articles where…"(fields, add) {
-    const { inputs, read } = conditionInputs();
-    return adding(() => {
-      const [name, test] = read();
-      const old = fields.where?.[name];
-      add({ where: { ...fields.where, [name]: isRange(old) && isRange(test) ? { ...old, ...test } : test } });
-    }, inputs);
-  },
-  "Never show an article"(fields, add) {
-    return picker("Find the article", (item) => add({ exclude: [...(fields.exclude ?? []), item] }));
-  },
-  "Pin an article"(fields, add) {
-    const place = number(1);
-    const pin = (item) => add({ pin: { ...fields.pin, [item]: place.valueAsNumber } });
-    return h("div.inputs", labelled("In place", place), picker("Find the article", pin));
-  },
-  "Boost or bury"(fields, add) {
-    const { inputs, read } = conditionInputs();
-    const by = number(2, 0, "any");
-    const boost = () => ({ where: Object.fromEntries([read()]), by: by.valueAsNumber });
-    return adding(() => add({ boost: [...(fields.boost ?? []), boost()] }), inputs, labelled("Scores ×", by));
-  },
-  "Limit how many are alike"(fields, add) {
-    const name = text("brand");
-    const most = number(2);
-    const limit = () => add({ max_per: { ...fields.max_per, [name.value.trim()]: most.valueAsNumber } });
-    return adding(limit, labelled("At most", most), labelled("For each", name));
-  },
-  "Keep places for new articles"(_, add) {
-    const slots = number(2);
-    const hours = number(24);
-    const keep = () => add({ fresh: { slots: slots.valueAsNumber, hours: hours.valueAsNumber } });
-    return adding(keep, labelled("Places", slots), labelled("Newer than, in hours", hours));
-  },
-}));
+const FORMS = new Map(
+  Object.entries({
+    "Only articles where…"(fields, add) {
+      const { inputs, read } = conditionInputs();
+      return adding(() => {
+        const [name, test] = read();
+        const old = fields.where?.[name];
+        add({
+          where: { ...fields.where, [name]: isRange(old) && isRange(test) ? { ...old, ...test } : test },
+        });
+      }, inputs);
+    },
+    "Never show an article"(fields, add) {
+      return picker("Find the article", (item) => add({ exclude: [...(fields.exclude ?? []), item] }));
+    },
+    "Pin an article"(fields, add) {
+      const place = number(1);
+      const pin = (item) => add({ pin: { ...fields.pin, [item]: place.valueAsNumber } });
+      return h("div.inputs", labelled("In place", place), picker("Find the article", pin));
+    },
+    "Boost or bury"(fields, add) {
+      const { inputs, read } = conditionInputs();
+      const by = number(2, 0, "any");
+      const boost = () => ({ where: Object.fromEntries([read()]), by: by.valueAsNumber });
+      return adding(
+        () => add({ boost: [...(fields.boost ?? []), boost()] }),
+        inputs,
+        labelled("Scores ×", by),
+      );
+    },
+    "Limit how many are alike"(fields, add) {
+      const name = text("brand");
+      const most = number(2);
+      const limit = () => add({ max_per: { ...fields.max_per, [name.value.trim()]: most.valueAsNumber } });
+      return adding(limit, labelled("At most", most), labelled("For each", name));
+    },
+    "Keep places for new articles"(_, add) {
+      const slots = number(2);
+      const hours = number(24);
+      const keep = () => add({ fresh: { slots: slots.valueAsNumber, hours: hours.valueAsNumber } });
+      return adding(keep, labelled("Places", slots), labelled("Newer than, in hours", hours));
+    },
+  }),
+);
 
 export function addControl(fields, changed) {
   const inputs = h("div");

@@ -14,7 +14,12 @@ import { lookUpRules, ruleTable } from "../parts/rules.js";
 
 const SHELVES = ["next", "together", "similar"];
 const SHOWN_RULES = 20;
-const COUNTS = { sessions: "Visits", repeats: "Came back to it", likes: "Liked or bought", dislikes: "Disliked" };
+const COUNTS = {
+  sessions: "Visits",
+  repeats: "Came back to it",
+  likes: "Liked or bought",
+  dislikes: "Disliked",
+};
 
 function availability({ available, expires }) {
   if (available) return tag(expires ? `on offer until ${moment(expires)}` : "on offer", "good");
@@ -23,22 +28,34 @@ function availability({ available, expires }) {
 
 function summary(found, reload) {
   const { item, attributes, counts } = found;
-  const name = h("div", h("h1", { tabIndex: -1 }, titleOf(item)), h("p.note", idAndPrice(item), availability(found)));
+  const name = h(
+    "div",
+    h("h1", { tabIndex: -1 }, titleOf(item)),
+    h("p.note", idAndPrice(item), availability(found)),
+  );
   const isShownAbove = ([name, value]) => value === titleOf(item) || name === "price" || name === "currency";
   const shown = Object.entries(attributes).filter((attribute) => !isShownAbove(attribute));
-  const totals = h("div.counts", facts(Object.entries(COUNTS).map(([name, words]) => [words, whole(counts[name])])));
+  const totals = h(
+    "div.counts",
+    facts(Object.entries(COUNTS).map(([name, words]) => [words, whole(counts[name])])),
+  );
   const expired = !found.available && found.expires;
   return h(
     "section.card.summary",
     h("div.title", thumb(item), name, totals, !expired && hideButton(item, reload, ".plain")),
     shown.length > 0 && facts(shown.map(([name, value]) => [name, plain(value)])),
-    pictureAddress(item) && !pictureOf(item) && h("p.note", "To see its picture, add its host to --picture-hosts."),
+    pictureAddress(item) &&
+      !pictureOf(item) &&
+      h("p.note", "To see its picture, add its host to --picture-hosts."),
   );
 }
 
 function shelves(item, query) {
   let kind = SHELVES.includes(query.get("shelf")) ? query.get("shelf") : SHELVES[0];
-  const list = live(async () => (await namedList({ items: [item], kind, top: 8 })).items, (items) => rankedList({ items }));
+  const list = live(
+    async () => (await namedList({ items: [item], kind, top: 8 })).items,
+    (items) => rankedList({ items }),
+  );
 
   function choose(chosen) {
     kind = chosen;
@@ -46,7 +63,11 @@ function shelves(item, query) {
     list.reload();
   }
 
-  const tools = tabs(SHELVES.map((name) => [name, KINDS.get(name)]), kind, choose);
+  const tools = tabs(
+    SHELVES.map((name) => [name, KINDS.get(name)]),
+    kind,
+    choose,
+  );
   return [card({ id: "list", title: "Its shelves", tools }, list), list];
 }
 
@@ -67,12 +88,20 @@ export function article(query) {
     if (!found) return heading("No such article", "It has no item event, and too few visitors have met it.");
     const { rules } = found;
     const none = () => empty("No visitor has met this article together with another.");
-    const around = { id: "graph", title: "What goes with it", note: "The share of its visitors who also met each." };
+    const around = {
+      id: "graph",
+      title: "What goes with it",
+      note: "The share of its visitors who also met each.",
+    };
     return [
       summary(found, reload),
       h("div.columns.wide-left", shelfCard, card(around, rules.length ? graph(item, rules) : none())),
       card(
-        { id: "rules", title: "Its rules", note: "Block one, and those who meet this article are not shown that one." },
+        {
+          id: "rules",
+          title: "Its rules",
+          note: "Block one, and those who meet this article are not shown that one.",
+        },
         rules.length ? ruleTable(rules, reload, { withBody: false }) : none(),
       ),
     ];

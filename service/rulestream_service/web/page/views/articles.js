@@ -18,7 +18,9 @@ function finder(query, reload) {
   input.value = query.get("q") ?? "";
   const load = async () => (await search(input.value, SHOWN)).map((item) => [item, isHidden(item)]);
   const row = ([item]) => h("li", articleLink(item), hideButton(item, reload));
-  const found = live(load, (items) => (items.length ? h("ul.rows", items.map(row)) : empty("No such article.")));
+  const found = live(load, (items) =>
+    items.length ? h("ul.rows", items.map(row)) : empty("No such article."),
+  );
   let timer;
   input.oninput = () => {
     remember(input.value ? { q: input.value } : {});
@@ -38,7 +40,11 @@ function mostRecommended(reload) {
 
   function draw({ lists, items }) {
     if (!items.length) return empty("No visitor has a list yet.");
-    const rows = items.map((one) => [articleLink(one.item), share(one.lists / lists), hideButton(one.item, reload)]);
+    const rows = items.map((one) => [
+      articleLink(one.item),
+      share(one.lists / lists),
+      hideButton(one.item, reload),
+    ]);
     const note = `In the lists for the latest ${counted(lists, "visit")}. Look for postage, fees and samples.`;
     return [h("p.note", note), table(["Article", "#Share of lists", ""], rows)];
   }

@@ -3,7 +3,10 @@ import { titleOf } from "../lib/catalogue.js";
 import { counted, joined, plain } from "../lib/format.js";
 import { KINDS } from "../parts/reasons.js";
 
-export const itemsNamed = (fields) => [...Object.keys(fields.pin ?? {}), ...(fields.exclude ?? []).map(String)];
+export const itemsNamed = (fields) => [
+  ...Object.keys(fields.pin ?? {}),
+  ...(fields.exclude ?? []).map(String),
+];
 
 export function summaryOf({ kind = "next", top }) {
   if (top === 0) return "Nothing: a hold-out";
@@ -16,10 +19,15 @@ function wanted(test) {
   if ("not" in test) return `not ${wanted(test.not)}`;
   if ("item" in test) return `the ${test.item} of the article in hand`;
   if ("user" in test) return `the visitor's ${test.user}`;
-  return ["min" in test && `at least ${test.min}`, "max" in test && `at most ${test.max}`].filter(Boolean).join(" and ");
+  return ["min" in test && `at least ${test.min}`, "max" in test && `at most ${test.max}`]
+    .filter(Boolean)
+    .join(" and ");
 }
 
-const conditions = (where) => Object.entries(where ?? {}).map(([name, test]) => `${name} is ${wanted(test)}`).join(" and ");
+const conditions = (where) =>
+  Object.entries(where ?? {})
+    .map(([name, test]) => `${name} is ${wanted(test)}`)
+    .join(" and ");
 
 /** Return each control as `words`, with a function that takes it out of the fields. */
 export function controlsOf(fields) {

@@ -19,7 +19,11 @@ export function explorer(query) {
   const lookAt = (item) => setTrail([...without(item), item].slice(-LONGEST_TRAIL));
 
   const seen = h("div.chips", { id: "trail" });
-  const showTrail = () => fill(seen, trail.map((item) => chip(item, () => setTrail(without(item)))));
+  const showTrail = () =>
+    fill(
+      seen,
+      trail.map((item) => chip(item, () => setTrail(without(item)))),
+    );
 
   async function load() {
     await lookUp(trail);
@@ -27,18 +31,29 @@ export function explorer(query) {
     return (await namedList({ items: trail, top: 8 })).items;
   }
 
-  const list = live(load, (items) => rankedList({ items }, { onPick: lookAt, nothing: NOTHING }), { every: 2000 });
+  const list = live(load, (items) => rankedList({ items }, { onPick: lookAt, nothing: NOTHING }), {
+    every: 2000,
+  });
   const next = card({ id: "list", title: "Recommended next" }, list);
   const trending = live(
     async () => (await namedList({ top: 8 })).items.map((entry) => entry.item),
-    (items) => (items.length ? h("div.chips", items.map((item) => chip(item, () => lookAt(item)))) : empty("Nothing yet.")),
+    (items) =>
+      items.length
+        ? h(
+            "div.chips",
+            items.map((item) => chip(item, () => lookAt(item))),
+          )
+        : empty("Nothing yet."),
     { every: 5000 },
   );
   trending.id = "trending";
 
   function setTrail(items) {
     trail = items;
-    remember(items.map((item) => ["seen", item]), { step: true });
+    remember(
+      items.map((item) => ["seen", item]),
+      { step: true },
+    );
     showTrail();
     list.reload();
     // On a phone the list is below the fold.

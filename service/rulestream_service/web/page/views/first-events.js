@@ -32,7 +32,11 @@ export function firstEvents() {
   const key = hasKey() ? ' -H "Authorization: Bearer $RULESTREAM_API_KEY"' : "";
   const body = `[\n${EVENTS.map((event) => `  ${JSON.stringify(event)}`).join(",\n")}]`;
   return card(
-    { id: "first-events", title: "No events yet", note: "Run this in a terminal, and this page comes alive." },
+    {
+      id: "first-events",
+      title: "No events yet",
+      note: "Run this in a terminal, and this page comes alive.",
+    },
     command(`curl ${quoted(`${address}/v1/events`)}${key} -d '${body}'`),
     h("p.note", "Or send an export of your own orders, clicks or products:"),
     command(`rulestream send orders.csv --url ${quoted(address)}`),

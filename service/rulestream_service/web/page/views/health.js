@@ -32,9 +32,13 @@ function refusals({ workers }) {
   }
   if (!totals.size) return empty("No event has been refused.");
   const latest = workers.flatMap((worker) => worker.refusals).sort((a, b) => b.time - a.time);
-  const line = ({ time, cause, message }) => h("li", h("span", message || spaced(cause)), h("span.note", moment(1000 * time)));
+  const line = ({ time, cause, message }) =>
+    h("li", h("span", message || spaced(cause)), h("span.note", moment(1000 * time)));
   return [
-    h("p.chips", [...totals].map(([cause, count]) => tag(`${spaced(cause)}: ${counted(count, "event")}`, "warm"))),
+    h(
+      "p.chips",
+      [...totals].map(([cause, count]) => tag(`${spaced(cause)}: ${counted(count, "event")}`, "warm")),
+    ),
     h("ul.lines", latest.slice(0, LATEST).map(line)),
   ];
 }

@@ -21,7 +21,8 @@ export const itemsHeld = (visitor) => [
 ];
 
 function chips(items, label = () => "") {
-  const chip = (item) => h("a.chip", { href: pageOf(item) }, thumb(item), h("span", label(item), titleOf(item)));
+  const chip = (item) =>
+    h("a.chip", { href: pageOf(item) }, thumb(item), h("span", label(item), titleOf(item)));
   const more = items.length > SHOWN && h("span.note", `and ${whole(items.length - SHOWN)} more`);
   return h("div.chips", latest(items).map(chip), more);
 }
@@ -45,16 +46,35 @@ export function held(visitor) {
   const { sessions, orders, profile, variants } = visitor;
   const rated = new Map(typedRatings(visitor).map(({ item, rating }) => [item, rating]));
   const bought = new Map(byTimes(visitor).map(({ item, times }) => [item, times]));
-  const visit = ({ last, clicks }) => group(`${moment(last)} · ${counted(clicks.length, "click")}`, itemsOf(clicks));
+  const visit = ({ last, clicks }) =>
+    group(`${moment(last)} · ${counted(clicks.length, "click")}`, itemsOf(clicks));
   const order = ({ time, items, value, refunded }) =>
     group(`${moment(time)} · ${money(value)}${refunded ? ` · ${money(refunded)} refunded` : ""}`, items);
   const about = Object.entries(profile).map(([name, value]) => [name, plain(value)]);
   return [
     about.length > 0 && card({ title: "Profile" }, facts(about)),
-    variants.length > 0 && card({ title: "Their variant of each shelf" }, facts(variants.map((one) => [one.placement, one.variant]))),
+    variants.length > 0 &&
+      card(
+        { title: "Their variant of each shelf" },
+        facts(variants.map((one) => [one.placement, one.variant])),
+      ),
     sessions.length > 0 && card({ id: "visits", title: "Visits" }, latest(sessions).map(visit)),
-    bought.size > 0 && card({ title: "Bought most often" }, h("div.visit", chips([...bought.keys()], (item) => `${bought.get(item)} × `))),
+    bought.size > 0 &&
+      card(
+        { title: "Bought most often" },
+        h(
+          "div.visit",
+          chips([...bought.keys()], (item) => `${bought.get(item)} × `),
+        ),
+      ),
     orders.length > 0 && card({ title: "Latest orders" }, latest(orders, SHOWN_ORDERS).map(order)),
-    rated.size > 0 && card({ title: "Ratings" }, h("div.visit", chips([...rated.keys()], (item) => `${rated.get(item)} · `))),
+    rated.size > 0 &&
+      card(
+        { title: "Ratings" },
+        h(
+          "div.visit",
+          chips([...rated.keys()], (item) => `${rated.get(item)} · `),
+        ),
+      ),
   ];
 }

@@ -10,11 +10,12 @@ const MEASURES = {
 
 const signed = (number, show) => `${number < 0 ? "−" : "+"}${show(Math.abs(number))}`;
 
-export function intervals({ variants, baseline, goal }) {
+export function intervals({ variants, baseline, goal, revenue_cap }) {
   const measured = Object.entries(variants).filter(([, variant]) => variant.evidence?.interval);
   if (!measured.length) return null;
   const show = goal === "revenue" ? money : (share) => `${(100 * share).toFixed(2)} points`;
-  const reach = 1.25 * Math.max(...measured.flatMap(([, { evidence }]) => evidence.interval.map(Math.abs))) || 1;
+  const reach =
+    1.25 * Math.max(...measured.flatMap(([, { evidence }]) => evidence.interval.map(Math.abs))) || 1;
   const at = (difference) => `${50 + (50 * difference) / reach}%`;
 
   function row([name, { evidence }]) {
@@ -26,10 +27,24 @@ export function intervals({ variants, baseline, goal }) {
       "div.interval",
       h("span.name", name),
       styled(track, { low: at(low), high: at(high), middle: at(evidence.difference) }),
-      h("span", h("b", signed(evidence.difference, show), lift), h("span.why", `${signed(low, show)} to ${signed(high, show)}`)),
+      h(
+        "span",
+        h("b", signed(evidence.difference, show), lift),
+        h("span.why", `${signed(low, show)} to ${signed(high, show)}`),
+      ),
     );
   }
 
   const axis = h("span.axis", h("span", "← worse"), h("span", `same as ${baseline}`), h("span", "better →"));
-  return h("div.intervals", h("h3", `${MEASURES[goal]}, with its 95% range`), measured.map(row), h("div.interval", h("span"), axis));
+  return h(
+    "div.intervals",
+    h("h3", `${MEASURES[goal]}, with its 95% range`),
+    measured.map(row),
+    h("div.interval", h("span"), axis),
+    revenue_cap &&
+      h(
+        "p.note",
+        `Here a visitor counts for at most ${money(revenue_cap)}, so that no single order decides.`,
+      ),
+  );
 }

@@ -27,12 +27,17 @@ function figure(id, title, name, format, unit, note) {
 function figures({ workers }) {
   const total = (name) => whole(sum(workers.map((worker) => worker.stats[name])));
   const totals = () => `${total("events")} since the start · ${total("rejected")} refused`;
-  const slowest = ({ slow }) => (slow === undefined ? "No answers just now" : `99 in 100 within about ${millis(slow)} ms`);
+  const slowest = ({ slow }) =>
+    slow === undefined ? "No answers just now" : `99 in 100 within about ${millis(slow)} ms`;
 
   function bestSources() {
     const { all, ...bySource } = hitRates(workers);
-    const best = Object.entries(bySource).sort((a, b) => b[1] - a[1]).slice(0, 3);
-    return best.map(([source, share]) => `${sourceName(source)} ${percent(share)}`).join(" · ") || "No hits yet";
+    const best = Object.entries(bySource)
+      .sort((a, b) => b[1] - a[1])
+      .slice(0, 3);
+    return (
+      best.map(([source, share]) => `${sourceName(source)} ${percent(share)}`).join(" · ") || "No hits yet"
+    );
   }
 
   return [

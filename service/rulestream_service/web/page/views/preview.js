@@ -12,13 +12,20 @@ import { reason } from "../parts/reasons.js";
 
 const NOTHING = "This would be empty. Some kinds need an article in hand, or a user.";
 
-const explanation = ({ detail, because }) => [h("span", detail.replaceAll("`", "")), because && h("span.why", reason(because))];
+const explanation = ({ detail, because }) => [
+  h("span", detail.replaceAll("`", "")),
+  because && h("span.why", reason(because)),
+];
 
 /** The request names no placement, so it counts in no report. The address keeps `with`, `user` and `why`. */
 export function preview(fieldsNow, query) {
   const inHand = h("div.chips");
   const answer = h("div", { id: "explained", role: "status" });
-  const user = h("input", { value: query.get("user") ?? "", placeholder: "As this user, by id", ariaLabel: "As this user" });
+  const user = h("input", {
+    value: query.get("user") ?? "",
+    placeholder: "As this user, by id",
+    ariaLabel: "As this user",
+  });
   user.onchange = () => set("user", user.value);
 
   function set(name, value) {
@@ -32,7 +39,11 @@ export function preview(fieldsNow, query) {
     const { share, ...fields } = fieldsNow();
     const [item, why] = [query.get("with"), query.get("why")];
     const about = { ...(item && { items: [item] }), ...(why && { explain: [why] }) };
-    const { items, degraded, ignored, explained } = await namedList({ ...fields, ...about, user: query.get("user") });
+    const { items, degraded, ignored, explained } = await namedList({
+      ...fields,
+      ...about,
+      user: query.get("user"),
+    });
     const found = explained?.[why];
     await lookUp([item, why, ...(found?.because?.if ?? [])].filter(Boolean));
     return { items, degraded, ignored, item, why, found };
@@ -41,15 +52,31 @@ export function preview(fieldsNow, query) {
   function draw({ ignored, item, why, found, ...list }) {
     fill(inHand, item && button(".chip.chosen", () => set("with"), thumb(item), h("span", titleOf(item))));
     fill(answer, found && articleLine(why, explanation(found)));
-    return [ignored && h("p.problem", `These fields mean nothing here: ${ignored.join(", ")}.`), rankedList(list, { nothing: NOTHING })];
+    return [
+      ignored && h("p.problem", `These fields mean nothing here: ${ignored.join(", ")}.`),
+      rankedList(list, { nothing: NOTHING }),
+    ];
   }
 
   const list = live(load, draw);
-  const context = h("div.inputs", picker("With this article in hand", (item) => set("with", item)), mayChange() && user);
+  const context = h(
+    "div.inputs",
+    picker("With this article in hand", (item) => set("with", item)),
+    mayChange() && user,
+  );
   const element = h(
     "div.stack",
-    card({ id: "list", title: "Preview", note: "It follows your edits, and counts in no report." }, context, inHand, list),
-    card({ id: "why", title: "Why is this article not here?" }, picker("Find the article", (item) => set("why", item)), answer),
+    card(
+      { id: "list", title: "Preview", note: "It follows your edits, and counts in no report." },
+      context,
+      inHand,
+      list,
+    ),
+    card(
+      { id: "why", title: "Why is this article not here?" },
+      picker("Find the article", (item) => set("why", item)),
+      answer,
+    ),
   );
   return Object.assign(element, { reload: list.reload });
 }

@@ -2,14 +2,19 @@
 import { get } from "../lib/api.js";
 import { lookUp } from "../lib/catalogue.js";
 import { h } from "../lib/dom.js";
-import { counted, day, money, percent, whole } from "../lib/format.js";
+import { counted, day, money, percent, sum, whole } from "../lib/format.js";
 import { href, remember } from "../lib/place.js";
 import { articleLink } from "../parts/article.js";
 import { card, empty, heading, table, tabs, tag } from "../parts/frame.js";
 import { live } from "../parts/live.js";
 import { intervals } from "./intervals.js";
 
-const PERIODS = [["", "All time"], ["30", "30 days"], ["7", "7 days"], ["1", "Today"]];
+const PERIODS = [
+  ["", "All time"],
+  ["30", "30 days"],
+  ["7", "7 days"],
+  ["1", "Today"],
+];
 const SHOWN_ITEMS = 3;
 const COLUMNS = [
   ["#Visitors", (one) => whole(one.visitors)],
@@ -23,16 +28,33 @@ const COLUMNS = [
 ];
 
 const figures = (first, rows) =>
-  table([first, ...COLUMNS.map(([name]) => name)], rows.map(([label, one]) => [label, ...COLUMNS.map(([, show]) => show(one))]));
+  table(
+    [first, ...COLUMNS.map(([name]) => name)],
+    rows.map(([label, one]) => [label, ...COLUMNS.map(([, show]) => show(one))]),
+  );
+
+const visitorsOf = (report) => sum(Object.values(report.variants).map((variant) => variant.visitors));
 
 function details(variants) {
-  const days = variants.flatMap(([name, { days }]) => days.map((one) => [`${day(`${one.day}T12:00`)} · ${name}`, one]));
+  const days = variants.flatMap(([name, { days }]) =>
+    days.map((one) => [`${day(`${one.day}T12:00`)} · ${name}`, one]),
+  );
   days.sort(([, a], [, b]) => b.day.localeCompare(a.day));
   const clicked = ([name, { most_clicked }]) =>
-    h("div", h("h3", name), h("ul.rows", most_clicked.slice(0, SHOWN_ITEMS).map(({ item, count }) => h("li", articleLink(item, counted(count, "click"))))));
+    h(
+      "div",
+      h("h3", name),
+      h(
+        "ul.rows",
+        most_clicked
+          .slice(0, SHOWN_ITEMS)
+          .map(({ item, count }) => h("li", articleLink(item, counted(count, "click")))),
+      ),
+    );
   const withClicks = variants.filter(([, one]) => one.most_clicked.length);
   return [
-    withClicks.length > 0 && h("details", h("summary", "Most clicked"), h("div.columns", withClicks.map(clicked))),
+    withClicks.length > 0 &&
+      h("details", h("summary", "Most clicked"), h("div.columns", withClicks.map(clicked))),
     days.length > 0 && h("details", h("summary", "Day by day"), figures("Day", days)),
   ];
 }
@@ -44,26 +66,38 @@ function comparison(report) {
     h(`p.banner.verdict.${report.winner ? "good" : "accent"}`, report.verdict),
     report.warnings.map((warning) => h("p.banner.verdict.warm", warning)),
     intervals(report),
-    figures("Variant", variants.map(([name, one]) => [label(name), one])),
+    figures(
+      "Variant",
+      variants.map(([name, one]) => [label(name), one]),
+    ),
     details(variants),
   ];
 }
 
 function placementCard([name, report]) {
   const tools = h("a", { href: href("shelves", { placement: name }) }, "Edit the shelf");
-  const earlier = (one) => h("details", h("summary", `Earlier: ${day(one.since)} to ${day(one.until)}`), comparison(one));
-  return card({ title: name, note: `Since ${day(report.since)}`, tools }, comparison(report), report.earlier.map(earlier));
+  const earlier = (one) =>
+    h("details", h("summary", `Earlier: ${day(one.since)} to ${day(one.until)}`), comparison(one));
+  return card(
+    { title: name, note: `Since ${day(report.since)}`, tools },
+    comparison(report),
+    report.earlier.map(earlier),
+  );
 }
 
 export function results(query) {
   const only = query.get("placement");
 
   async function load() {
-    const all = Object.entries(await get("report", query.get("days") ? { days: query.get("days") } : undefined));
+    const all = Object.entries(
+      await get("report", query.get("days") ? { days: query.get("days") } : undefined),
+    );
     const reports = all.filter(([name]) => !only || name === only);
-    const variants = reports.flatMap(([, report]) => [report, ...report.earlier]).flatMap((one) => Object.values(one.variants));
+    const variants = reports
+      .flatMap(([, report]) => [report, ...report.earlier])
+      .flatMap((one) => Object.values(one.variants));
     await lookUp(variants.flatMap((one) => one.most_clicked.map(({ item }) => item)));
-    return reports;
+    return reports.sort(([, a], [, b]) => visitorsOf(b) - visitorsOf(a));
   }
 
   function choose(days) {
@@ -73,9 +107,14 @@ export function results(query) {
     shown.reload();
   }
 
-  const none = () => card({ title: "No results yet" }, empty("They come from ", h("a", { href: href("shelves") }, "shelves"), " that your site asks for."));
+  const none = () =>
+    card(
+      { title: "No results yet" },
+      empty("They come from ", h("a", { href: href("shelves") }, "shelves"), " that your site asks for."),
+    );
   const shown = live(load, (reports) => (reports.length ? reports.map(placementCard) : none()));
   shown.classList.add("stack");
-  const note = "Orders and revenue are all those of a variant's visitors since their first list, less refunds.";
+  const note =
+    "Orders and revenue are all those of a variant's visitors since their first list, less refunds.";
   return [heading("Results", note, tabs(PERIODS, query.get("days") ?? "", choose)), shown];
 }

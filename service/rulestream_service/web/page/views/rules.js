@@ -13,46 +13,80 @@ import { blockButton, lookUpRules, ruleTable, share } from "../parts/rules.js";
 const isClassRule = (rule) => ["like", "dislike"].includes(rule.then);
 
 function classRule(rule) {
-  return h("span", "Where ", conditions(rule.if), ", the article is ", h("b", rule.then === "like" ? "liked" : "passed over"));
+  return h(
+    "span",
+    "Where ",
+    conditions(rule.if),
+    ", the article is ",
+    h("b", rule.then === "like" ? "liked" : "passed over"),
+  );
 }
 
 function pairs(rules, reload) {
-  const note = "The strongest rules of the busiest articles. Block one, and those who meet the first are not shown the second.";
-  const content = rules.length ? ruleTable(rules, reload) : empty("None yet. They come from visits with two or more articles.");
+  const note =
+    "The strongest rules of the busiest articles. Block one, and those who meet the first are not shown the second.";
+  const content = rules.length
+    ? ruleTable(rules, reload)
+    : empty("None yet. They come from visits with two or more articles.");
   return card({ title: "From one article to another", note }, content);
 }
 
 function families(found, reload) {
-  if (!found.length) return card({ title: "Rule families" }, empty("None yet. They come from visits that have ended."));
+  if (!found.length)
+    return card({ title: "Rule families" }, empty("None yet. They come from visits that have ended."));
   function row(rule) {
-    const words = h(rule.blocked ? "s" : "span", "Visits with ", joined(rule.if.map(nameLink)), " also have ", nameLink(rule.then));
+    const words = h(
+      rule.blocked ? "s" : "span",
+      "Visits with ",
+      joined(rule.if.map(nameLink)),
+      " also have ",
+      nameLink(rule.then),
+    );
     return [words, share(rule.confidence), whole(rule.support), blockButton(rule, reload)];
   }
 
   const family = ({ leaders, support, rules }) =>
     card(
-      { title: `Led by ${counted(leaders.length, "article")} that were together in ${counted(support, "recent visit")}` },
-      h("div.leaders", leaders.map((item) => articleLink(item))),
+      {
+        title: `Led by ${counted(leaders.length, "article")} that were together in ${counted(support, "recent visit")}`,
+      },
+      h(
+        "div.leaders",
+        leaders.map((item) => articleLink(item)),
+      ),
       table(["Rule", "#Holds for", "#Visits", ""], rules.map(row)),
     );
   return h("div.stack", found.map(family));
 }
 
 function classes(rules, reload) {
-  const note = "What is liked or bought, by the attributes of articles and visitors. These need no click on the article.";
-  const rows = rules.map((rule) => [classRule(rule), share(rule.confidence), whole(rule.support), blockButton(rule, reload)]);
+  const note =
+    "What is liked or bought, by the attributes of articles and visitors. These need no click on the article.";
+  const rows = rules.map((rule) => [
+    classRule(rule),
+    share(rule.confidence),
+    whole(rule.support),
+    blockButton(rule, reload),
+  ]);
   const none = empty("None yet. They need articles with attributes, and ratings or purchases.");
-  return card({ title: "Class rules", note }, rules.length ? table(["Rule", "#Holds for", "#Cases", ""], rows) : none);
+  return card(
+    { title: "Class rules", note },
+    rules.length ? table(["Rule", "#Holds for", "#Cases", ""], rows) : none,
+  );
 }
 
 function blocked(rules, reload) {
-  const between = (rule) => h("span", "Those who meet ", joined(rule.if.map(nameLink)), " are not shown ", nameLink(rule.then));
+  const between = (rule) =>
+    h("span", "Those who meet ", joined(rule.if.map(nameLink)), " are not shown ", nameLink(rule.then));
   const rows = rules.map((rule) => [
     isClassRule(rule) ? classRule(rule) : between(rule),
     moment(rule.time),
     blockButton({ ...rule, blocked: true }, reload),
   ]);
-  return card({ title: "Blocked rules" }, rules.length ? table(["Rule", "#Since", ""], rows) : empty("No rule is blocked."));
+  return card(
+    { title: "Blocked rules" },
+    rules.length ? table(["Rule", "#Since", ""], rows) : empty("No rule is blocked."),
+  );
 }
 
 const KINDS = new Map([
@@ -80,6 +114,10 @@ export function rules(query) {
   }
 
   const shown = live(load, ([asked, found]) => KINDS.get(asked)[1](found, shown.reload));
-  const choices = tabs([...KINDS].map(([name, [text]]) => [name, text]), kind, choose);
+  const choices = tabs(
+    [...KINDS].map(([name, [text]]) => [name, text]),
+    kind,
+    choose,
+  );
   return [heading("Rules", "What has been learned, as it stands now.", choices), shown];
 }

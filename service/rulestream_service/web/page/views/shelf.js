@@ -10,13 +10,26 @@ import { itemsNamed } from "./controls.js";
 import { preview } from "./preview.js";
 import { variantForm } from "./variant.js";
 
-const GOALS = [["", "Whatever is nearest to money"], ["revenue", "Revenue"], ["orders", "Orders"], ["clicks", "Clicks"]];
+const GOALS = [
+  ["", "Whatever is nearest to money"],
+  ["revenue", "Revenue"],
+  ["orders", "Orders"],
+  ["clicks", "Clicks"],
+];
 const NEW = { variants: { main: { share: 100, top: 8 } } };
 
 function editor(savedName, saved, query) {
-  const variants = Object.entries(structuredClone(saved.variants)).map(([name, fields]) => ({ name, fields }));
+  const variants = Object.entries(structuredClone(saved.variants)).map(([name, fields]) => ({
+    name,
+    fields,
+  }));
   let current = variants[0];
-  const name = h("input", { value: savedName, maxLength: 100, placeholder: "home", disabled: Boolean(savedName) });
+  const name = h("input", {
+    value: savedName,
+    maxLength: 100,
+    placeholder: "home",
+    disabled: Boolean(savedName),
+  });
   const goal = select(GOALS, saved.goal ?? "", changed);
   const unsaved = Object.assign(tag("not saved yet", "warm"), { hidden: Boolean(savedName) });
   const choices = h("div.tools");
@@ -60,8 +73,17 @@ function editor(savedName, saved, query) {
     const byName = Object.fromEntries(variants.map((variant) => [variant.name, variant.fields]));
     if (!placement) return toast("Give the shelf a name.");
     if (Object.keys(byName).length < variants.length) return toast("Two variants have the same name.");
-    const taken = !savedName && (await get("placements").then((all) => Object.hasOwn(all, placement), () => false));
-    if (taken && !(await confirmed(`Replace ${placement}?`, "There is a shelf of this name already.", "Replace"))) return;
+    const taken =
+      !savedName &&
+      (await get("placements").then(
+        (all) => Object.hasOwn(all, placement),
+        () => false,
+      ));
+    if (
+      taken &&
+      !(await confirmed(`Replace ${placement}?`, "There is a shelf of this name already.", "Replace"))
+    )
+      return;
     const event = { type: "placement", placement, variants: byName, goal: goal.value || undefined };
     if (!(await change(event, "Saved. Your site gets it within a second."))) return;
     savedName = placement;
@@ -78,11 +100,27 @@ function editor(savedName, saved, query) {
 
   showChoices();
   fill(fields, variantForm(current, changed));
-  const tools = h("div.tools", unsaved, savedName && changeButton(".plain", remove, "Remove…"), changeButton(".primary", save, "Save"));
+  const tools = h(
+    "div.tools",
+    unsaved,
+    savedName && changeButton(".plain", remove, "Remove…"),
+    changeButton(".primary", save, "Save"),
+  );
   const settings = h(
     "div.stack",
-    h("section.card", h("div.inputs", labelled("Shelf's name", name), labelled("Judge the variants by", goal))),
-    card({ id: "variant", title: "Variants", note: "With two or more, visitors are split and Results compares them." }, choices, fields),
+    h(
+      "section.card",
+      h("div.inputs", labelled("Shelf's name", name), labelled("Judge the variants by", goal)),
+    ),
+    card(
+      {
+        id: "variant",
+        title: "Variants",
+        note: "With two or more, visitors are split and Results compares them. A saved change starts that afresh.",
+      },
+      choices,
+      fields,
+    ),
   );
   return [heading(savedName || "New shelf", "", tools), h("div.columns.ragged", settings, shown)];
 }

@@ -12,7 +12,11 @@ function placementCard([name, { variants }]) {
   const shares = Object.values(variants).map((fields) => fields.share ?? 1);
   const rows = Object.entries(variants).map(([variant, fields], n) => {
     const words = [summaryOf(fields), ...controlsOf(fields).map((control) => control.words)].join(" · ");
-    return h("li", h("span", h("span.name", variant), h("span.why", words)), tag(percent(shares[n] / sum(shares)), "accent"));
+    return h(
+      "li",
+      h("span", h("span.name", variant), h("span.why", words)),
+      tag(percent(shares[n] / sum(shares)), "accent"),
+    );
   });
   const tools = [
     h("a", { href: href("results", { placement: name }) }, "Results"),
@@ -28,10 +32,20 @@ export function shelves() {
     return placements;
   }
 
-  const none = () => card({ title: "No shelf is defined yet" }, empty("Make one, and have your site ask for it by name: ", h("code", '{"placement": "home"}')));
+  const none = () =>
+    card(
+      { title: "No shelf is defined yet" },
+      empty("Make one, and have your site ask for it by name: ", h("code", '{"placement": "home"}')),
+    );
   const add = h("a.primary", { href: href("shelves", { placement: "" }) }, "New shelf");
   return [
-    heading("Shelves", "A shelf is a place on your site, which asks for its list by name. Changes here need no deployment.", add),
-    live(load, (placements) => (placements.length ? h("div.columns", placements.map(placementCard)) : none())),
+    heading(
+      "Shelves",
+      "A shelf is a place on your site, which asks for its list by name. Changes here need no deployment.",
+      add,
+    ),
+    live(load, (placements) =>
+      placements.length ? h("div.columns", placements.map(placementCard)) : none(),
+    ),
   ];
 }
