@@ -7,6 +7,7 @@ from collections import defaultdict
 import pytest
 from aiokafka import TopicPartition
 
+from rulestream.model.records import PATCH, WEIGHTS
 from rulestream.runtime.backup.file import BackupFile
 from rulestream.runtime.backup.resharding import Resharder
 from rulestream.runtime.kafka.outbox import Outbox, new_producer
@@ -54,6 +55,7 @@ async def write_topics(kafka, cluster):
                 TopicPartition(kafka.topic(name), partition),
                 [(None, one) for one in cluster.logs[name, partition]],
             )
+        outbox.add(TopicPartition(kafka.topic("model"), 0), [(WEIGHTS, b"trained"), (PATCH, b"stale")])
         await outbox.deliver()
 
 
@@ -65,6 +67,7 @@ def restored_counts(backup, partitions, unread):
         else:
             tables[section, partition] += rows
     assert out.visit and out.count
+    assert tables["model", 0] == [(WEIGHTS, b"trained")]
     for partition, stages in enumerate(runtime.stages):
         for name, stage in stages.items():
             stage.restore(tables[name, partition])

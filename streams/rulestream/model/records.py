@@ -25,6 +25,9 @@ PLACEMENT = b"P"  # + name: a Placement
 SEED = b"S"  # + user: what their variants are drawn from
 TOTALS = b"T"  # + row: one partition's DayTotals or Outcomes
 
+# A record that no table stands behind has a key of one byte, and a backup carries it as it is.
+FITTED = [key for key in (bytes([byte]) for byte in range(256)) if key != PATCH]
+
 LISTING_FORMAT = Format("listing")
 BLOCKS_FORMAT = Format("list of blocked rules")
 SALES_FORMAT = Format("row of sales")

@@ -10,7 +10,7 @@ from pathlib import Path
 from xxhash import xxh3_128_digest
 
 from rulestream.formats import Format, Record
-from rulestream.model.records import ITEM
+from rulestream.model.records import FITTED, ITEM
 from rulestream.runtime.local import LocalRuntime
 from rulestream.runtime.store import Store, StoreError, Tables
 from rulestream.settings import Settings
@@ -73,9 +73,8 @@ def _without_items(records: Iterable[Record]) -> list[Record]:
 
 
 def fitted_records(store: Tables) -> list[tuple[bytes, bytes]]:
-    """Return the model's records that no table stands behind, which have keys of one byte."""
-    keys = [bytes([byte]) for byte in range(256)]
-    return [(key, value) for key in keys if (value := store.get(MODEL, key))]
+    """Return the model's records that no table stands behind."""
+    return [(key, value) for key in FITTED if (value := store.get(MODEL, key))]
 
 
 def _republished(stage: Stage, keys: Iterable[bytes]) -> Iterator[Record]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from aiokafka import TopicPartition
 
+from rulestream.model.records import FITTED
 from rulestream.runtime.backup.file import FRAME_BYTES, About, BackupError, Frame, Section, in_frames
 from rulestream.runtime.backup.in_flight import COUNTERS, MARKS, WAITING, InFlight, numbers, waiting_packets
 from rulestream.runtime.backup.places import Inputs
@@ -150,9 +151,10 @@ async def gathered(section: Section, values: AsyncIterator[bytes]) -> AsyncItera
 
 
 async def _fitted(kafka: KafkaSettings) -> Frame:
-    """The model's records that no table stands behind have keys of one byte, and are all in partition 0."""
+    """The model's records that no table stands behind are all in partition 0."""
+    keys = set(FITTED)
     records = read_to_end(kafka, [TopicPartition(kafka.topic("model"), 0)])
-    latest = {record.key: record.value async for record in records if len(record.key) == 1}
+    latest = {record.key: record.value async for record in records if record.key in keys}
     return Frame("model", [(key, value) for key, value in latest.items() if value])
 
 
