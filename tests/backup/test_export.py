@@ -26,13 +26,14 @@ def shop(tmp_path_factory):
     events += [*clicks("ann", *ITEMS), *clicks("-bo", "tea"), *clicks("gone", "tea")]
     events += [
         {"type": "click", "session": "anonymous visit", "item": "tea"},
+        {"type": "click", "session": "another", "item": "/reset?token=secret"},
         {"type": "rating", "user": "rater", "item": "007", "rating": 5},
         {"type": "forget", "user": "gone"},
         {"type": "placement", "placement": "home", "variants": HOME},
     ]
 
     async def scenario():
-        async with running(folder / "serve", Settings(min_visitors=1)) as post:
+        async with running(folder / "serve", Settings()) as post:
             await post(events)
             return lists_of(post.runtime.engine, [{"user": "-bo"}], time.time())[0]
 
@@ -40,7 +41,7 @@ def shop(tmp_path_factory):
 
 
 def export(shop, path, *flags, **options):
-    return run("export", "--data-dir", shop[0], "--out", path, *flags, **options)
+    return run("export", "--data-dir", shop[0], "--out", path, "--min-visitors=5", *flags, **options)
 
 
 def test_every_user_gets_the_list_that_a_request_would(shop, tmp_path):

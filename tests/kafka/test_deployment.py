@@ -25,6 +25,10 @@ def counts(kafka):
     return parse_counts(run("counts", *cluster_flags(kafka)).splitlines())
 
 
+def report(worker):
+    return call(worker, "/v1/report")[1]["home"]["variants"]["one"]
+
+
 def test_a_worker_takes_up_the_setting_that_another_brings(kafka, tmp_path):
     with Worker(kafka, tmp_path / "without", QUICK) as worker:
         worker.wait_ready()
@@ -45,7 +49,13 @@ def test_a_restore_reads_on_without_the_bad_hour_and_forgets_again(kafka, tmp_pa
         produce(kafka, [click("ann", "before", id="1")])
         produce(kafka, [click("bo", "theirs", id="2")], "shop")
         old.wait_ready()
-        tail.answer("1"), tail.answer("2")
+        tail.answer("1")
+        tail.answer("2")
+        call(old, "/v1/events", {"type": "placement", "placement": "home", "variants": {"one": {"share": 1}}})
+        until(lambda: "variant" in call(old, "/v1/recommend", {"user": "bo", "placement": "home"})[1])
+        until(lambda: report(old)["visitors"])
+        produce(kafka, [click("bo", "theirs", order="o1", value=9.5)])
+        until(lambda: report(old)["revenue"])
         run("backup", *cluster_flags(kafka), file)
     bad_hour = now - 7200, now - 3600
     late = [click("bot", "spam"), click("cy", "bug", time=now - 5000), click("cy", "after")]
@@ -70,6 +80,7 @@ def test_a_restore_reads_on_without_the_bad_hour_and_forgets_again(kafka, tmp_pa
             60,
             0.5,
         )
+        until(lambda: [report(worker)[name] for name in ("visitors", "orders", "revenue")] == [1, 1, 9.5], 20)
         run("export", *cluster_flags(new), "--out", tmp_path / "lists.jsonl")
     users = [line.split('"')[3] for line in (tmp_path / "lists.jsonl").read_text().splitlines()]
     assert users == ["bo", "bot", "cy", "di"]

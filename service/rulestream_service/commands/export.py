@@ -22,6 +22,9 @@ from rulestream_service.remote import chosen
 if TYPE_CHECKING:
     from rulestream.stages.engine import Engine
 
+PRIVATE = "unannounced articles that fewer than --min-visitors have met"
+UNNAMED = "users who have only rated, as release 0.1 did not keep their ids"
+
 
 @click.command()
 @click.option(
@@ -58,16 +61,13 @@ def export(
         with _copy_of(kafka) if in_kafka else nullcontext(Path(folder.data_dir or "")) as data_dir:
             engine = _loaded(data_dir, settings)
         layout = Layout("for_item" if items else "user", bool(asked.placement), _attributes(asked, engine))
-        names, unnamed = (lists.items_of(engine), 0) if items else lists.users_of(engine)
+        names, left_out = lists.items_of(engine) if items else lists.users_of(engine)
         write(
             (lists.for_items if items else lists.for_users)(engine, names, asked, time.time()), layout, sink
         )
     click.echo(f"Wrote {len(names):,} lists to {out}.", err=True)
-    if unnamed:
-        click.echo(
-            f"Left out {unnamed:,} users who have only rated, as release 0.1 did not keep their ids.",
-            err=True,
-        )
+    if left_out:
+        click.echo(f"Left out {left_out:,} {PRIVATE if items else UNNAMED}.", err=True)
 
 
 def _request(text: str, placement: str | None, settings: Settings) -> Event:

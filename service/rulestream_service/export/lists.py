@@ -26,9 +26,12 @@ def users_of(engine: Engine) -> tuple[list[str], int]:
     return known, len(names) - len(known)
 
 
-def items_of(engine: Engine) -> list[str]:
+def items_of(engine: Engine) -> tuple[list[str], int]:
+    """Return the ids of the items that anyone may be shown, and the number of the others."""
     items = engine.model.items
-    return sorted(filter(None, items.names_of(items.rows.headers["key"][live_slots(items.rows)])))
+    keys = items.rows.headers["key"][live_slots(items.rows)]
+    public = keys[engine.model.search.public_slots(keys) >= 0]
+    return sorted(filter(None, items.names_of(public))), len(keys) - len(public)
 
 
 def for_users(engine: Engine, users: list[str], request: Event, now: float) -> Iterator[list[bytes]]:
