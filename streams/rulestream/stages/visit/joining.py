@@ -40,13 +40,15 @@ class Joining:
 
     def _join(self, user: int, visitor: Visitor, part: Session, out: Output) -> None:
         """The counts become what they would have been with every click in order. A repeat changes nothing."""
-        self._state.purchases.take_over(user, part)
         digest = xxh3_64_intdigest(part.clicks + part.last.hex().encode())
         own = next((session for session in visitor.sessions if session.name == part.name), None)
+        if own and own.joined == digest:
+            return
+        self._state.purchases.take_over(user, part)
         if own is None:
             part.anonymous_bytes, part.joined = len(part.clicks), digest
             add_session(visitor, part, self._gap, out)
-        elif own.joined != digest:
+        else:
             before, after = own.clicks[: own.anonymous_bytes], own.clicks[own.anonymous_bytes :]
             whole = before + _renumbered(part.clicks, own.length) + after
             self._observer.joined(whole, [own.clicks, part.clicks], part.last, out)
