@@ -10,7 +10,7 @@ from rulestream.formats import key_of
 from rulestream.mining.links import linked
 from rulestream.mining.ratings.associations import associated
 from rulestream.mining.ratings.collaborative import Collaborative
-from rulestream.mining.ratings.matrix import CHANGE
+from rulestream.mining.ratings.matrix import RatingChange
 from rulestream.mining.ratings.neighbours import liked_by_neighbours
 from rulestream.mining.ratings.similar_items import similar_items
 from rulestream.mining.rules.observations import RATED
@@ -29,7 +29,7 @@ SAMPLE = 2000
 def changes_of(count):
     users, items, values = generate(count)
     keys = np.array([key_of(str(n)) for n in range(max(users.max(), items.max()) + 1)], "u8")
-    changes = np.ones(len(users), CHANGE)
+    changes = np.ones(len(users), RatingChange.dtype)
     changes["user"], changes["item"], changes["value"] = keys[users], keys[items], values
     changes["liked"], changes["time"] = values >= 4, START + np.arange(len(users))
     return changes

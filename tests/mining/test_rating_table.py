@@ -15,7 +15,7 @@ from rulestream.mining.links import linked
 from rulestream.mining.rating_table import RatingTable
 from rulestream.mining.ratings.associations import associated
 from rulestream.mining.ratings.collaborative import Collaborative
-from rulestream.mining.ratings.matrix import CHANGE
+from rulestream.mining.ratings.matrix import RatingChange
 from rulestream.mining.ratings.neighbours import liked_by_neighbours
 from rulestream.mining.ratings.pearson import Options, estimates
 from rulestream.mining.ratings.similar_items import similar_items
@@ -37,7 +37,9 @@ def generated(users, items, density, seed=0, noise=0.6):
 
 def loaded(ratings, user):
     everyone = Collaborative()
-    everyone.update(np.array([(key_of(u), key_of(i), 0, v, v >= 4, 1, 1) for u, i, v in ratings], CHANGE))
+    everyone.update(
+        np.array([(key_of(u), key_of(i), 0, v, v >= 4, 1, 1) for u, i, v in ratings], RatingChange.dtype)
+    )
     own = np.array([(key_of(i), 0, v, v >= 4, 1, 1) for u, i, v in ratings if u == user], RATED)
     return everyone, everyone.rater(key_of(user), own, 0.0)
 
@@ -103,8 +105,8 @@ def test_pearson_estimates_agree_with_surprise(by_users):
     peer.fit(train)
     items = sorted({item for _, item, _ in ratings} - {item for user, item, _ in ratings if user == "u0"})
     everyone, rater = loaded(ratings, "u0")
-    everyone.pad.work[0], slots = 10**9, slots_of(everyone.matrix.items, [key_of(item) for item in items])
-    found = estimates(everyone.matrix, everyone.pad, rater, slots, everyone.pairs, Options(5, 0.0, 0.0))
+    everyone.scratch.work[0], slots = 10**9, slots_of(everyone.matrix.items, [key_of(item) for item in items])
+    found = estimates(everyone.matrix, everyone.scratch, rater, slots, everyone.pairs, Options(5, 0.0, 0.0))
     for item, deviation in zip(items, found[0 if by_users else 1]["deviation"], strict=True):
         mean = np.mean([v for u, i, v in ratings if (u == "u0" if by_users else i == item)])
         assert mean + deviation == pytest.approx(peer.predict("u0", item, clip=False).est, abs=1e-4)

@@ -6,7 +6,7 @@ import pytest
 from rulestream.arrays import rows
 from rulestream.arrays.compiled import tight
 from rulestream.formats import key_of
-from rulestream.mining.ratings.matrix import CHANGE, NEWEST, empty_matrix, place_in_row, update
+from rulestream.mining.ratings.matrix import NEWEST, RatingChange, empty_matrix, place_in_row, update
 
 KEYS = [key_of(str(n)) for n in range(1000)]
 
@@ -31,7 +31,7 @@ def test_both_sides_follow_a_dict_through_rerating_and_deletion():
     for turn in range(60):
         values = [1, 3, 4, 5, None] if turn % 20 < 10 else [2, *[None] * 20]
         changes = [change(rng.randrange(25), rng.randrange(20), rng.choice(values)) for _ in range(200)]
-        matrix = update(matrix, np.array(changes, CHANGE))
+        matrix = update(matrix, np.array(changes, RatingChange.dtype))
         expected |= {(user, item): value for user, item, _, value, *_ in changes}
         expected = {pair: value for pair, value in expected.items() if value}
         assert contents(matrix.users, matrix.items) == expected
@@ -43,7 +43,7 @@ def test_the_memory_of_deleted_ratings_is_used_again():
     matrix, sizes = empty_matrix(), []
     for user in range(300):
         changes = [change(user, user + item, value) for value in (5, None) for item in range(100)]
-        matrix = update(matrix, np.array(changes, CHANGE))
+        matrix = update(matrix, np.array(changes, RatingChange.dtype))
         sizes.append(sum(array.nbytes for side in matrix[:2] for array in side))
     assert rows.row_count(matrix.users) == rows.row_count(matrix.items) == 0
     assert sizes[-1] <= 2 * sizes[2]
@@ -51,12 +51,14 @@ def test_the_memory_of_deleted_ratings_is_used_again():
 
 def test_an_items_row_ends_with_its_newest_ratings_in_any_order_of_arrival():
     times = random.Random(0).sample(range(1000), 1000)
-    matrix = update(empty_matrix(), np.array([change(n, 0, 5, time) for n, time in enumerate(times)], CHANGE))
+    matrix = update(
+        empty_matrix(), np.array([change(n, 0, 5, time) for n, time in enumerate(times)], RatingChange.dtype)
+    )
     assert rows.cells_of(matrix.items, 0)["time"][-NEWEST:].tolist() == list(range(1000 - NEWEST, 1000))
 
 
 def test_a_rating_is_found_in_its_users_row_after_their_oldest_were_dropped():
     changes = [*(change(0, item, 5) for item in range(9)), change(0, 0, None), change(0, 4, 1)]
-    matrix = update(empty_matrix(), np.array(changes, CHANGE))
+    matrix = update(empty_matrix(), np.array(changes, RatingChange.dtype))
     link = rows.cells_of(matrix.items, rows.slots_of(matrix.items, [KEYS[4]])[0])[0]
     assert tight(place_in_row)(matrix.users.headers[0], link["serial"]) == 3

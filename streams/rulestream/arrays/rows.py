@@ -10,48 +10,75 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulestream.arrays.compiled import Array, i8, inline, prefetch, tight, u8
+from rulestream.arrays.typed import (
+    I4,
+    I8,
+    U8,
+    ArrayOf,
+    Element,
+    Ints,
+    Keys,
+)
 
 STEP_BYTES = 1 << 20
 GAPS = 0.12  # the share of abandoned cells at which the gaps are closed
 
-PLACE = [("key", "u8"), ("start", "i8"), ("size", "i4"), ("room", "i4")]
-BUCKET = np.dtype([("key", "u8"), ("slot", "i8")])
-TALLY = np.dtype([("rows", "i8"), ("slots", "i8"), ("cells", "i8"), ("free", "i8")])
+
+class Header(Element):
+    """What every row's header starts with."""
+
+    key: U8
+    start: I8  # of its cells
+    size: I4
+    room: I4
+
+
+class Bucket(Element):
+    key: U8
+    slot: I8
+
+
+class Tally(Element):
+    rows: I8  # that are live
+    slots: I8  # handed out
+    cells: I8  # handed out
+    free: I8  # the first free slot
 
 
 class Rows(NamedTuple):
-    buckets: Array  # open addressing, from key to slot
+    buckets: ArrayOf[Bucket]  # open addressing, from key to slot
+    # Each table has its own kind of header and of cell.
     headers: Array  # a free slot has key 0, and the next free slot as its start
     cells: Array
-    tally: Array  # one element: live rows, slots and cells handed out, first free slot
+    tally: ArrayOf[Tally]  # one element
 
 
 def header_type(*fields: Any) -> np.dtype[Any]:
-    return np.dtype([*PLACE, *fields], align=True)
+    return np.dtype([*Header.dtype.descr, *fields], align=True)
 
 
 def empty_rows(header: np.dtype[Any], cell: Any) -> Rows:
-    return Rows(
-        np.zeros(32, BUCKET), np.zeros(16, header), np.zeros(64, cell), np.array([(0, 0, 0, -1)], TALLY)
-    )
+    tally = Tally.zeros(1)
+    tally["free"] = -1
+    return Rows(Bucket.zeros(32), np.zeros(16, header), np.zeros(64, cell), tally)
 
 
 def row_count(rows: Rows) -> int:
-    return int(rows.tally[0][0])
+    return int(rows.tally.item()[0])
 
 
-def live_slots(rows: Rows) -> Array:
+def live_slots(rows: Rows) -> Ints:
     return np.flatnonzero(rows.headers["key"][: rows.tally["slots"][0]])
 
 
 @inline
-def _home(buckets: Array, key: Any) -> Any:
+def _home(buckets: ArrayOf[Bucket], key: Any) -> Any:
     # The low bits chose the partition, so they are not evenly spread here.
     return i8(u8(key) >> u8(24)) & (len(buckets) - 1)
 
 
 @inline
-def _bucket(buckets: Array, key: Any) -> Any:
+def _bucket(buckets: ArrayOf[Bucket], key: Any) -> Any:
     at = _home(buckets, key)
     while buckets[at].key != u8(key) and buckets[at].key != 0:
         at = (at + 1) & (len(buckets) - 1)
@@ -128,7 +155,7 @@ def resize(rows: Rows, slot: int, size: int) -> None:
 
 
 @tight
-def _unlink(rows: Rows, keys: Array, slots: Array) -> None:
+def _unlink(rows: Rows, keys: Keys, slots: Ints) -> None:
     buckets, last = rows.buckets, len(rows.buckets) - 1
     for n in range(len(keys)):
         slots[n] = find(rows, keys[n])
@@ -155,12 +182,12 @@ def remove(rows: Rows, keys: Any) -> None:
 
 
 @tight
-def _find_all(rows: Rows, keys: Array, slots: Array) -> None:
+def _find_all(rows: Rows, keys: Keys, slots: Ints) -> None:
     for n in range(len(keys)):
         slots[n] = find(rows, keys[n])
 
 
-def slots_of(rows: Rows, keys: Any) -> Array:
+def slots_of(rows: Rows, keys: Any) -> Ints:
     slots = np.empty(len(keys), np.int64)
     _find_all(rows, np.array(keys, np.uint64), slots)
     return slots
@@ -171,26 +198,26 @@ def cells_of(rows: Rows, slot: int) -> Array:
     return rows.cells[header["start"] : header["start"] + header["size"]]
 
 
-def spans(starts: Array, sizes: Array) -> Array:
+def spans(starts: Ints, sizes: Ints) -> Ints:
     """Return the places in each span, one span after another."""
     ends = sizes.cumsum()
-    places: Array = np.repeat(starts - (ends - sizes), sizes) + np.arange(ends[-1] if len(ends) else 0)
+    places: Ints = np.repeat(starts - (ends - sizes), sizes) + np.arange(ends[-1] if len(ends) else 0)
     return places
 
 
-def cell_places(rows: Rows, slots: Array) -> Array:
+def cell_places(rows: Rows, slots: Ints) -> Ints:
     return spans(rows.headers["start"][slots], rows.headers["size"][slots])
 
 
 @tight
-def _rehash(old: Array, new: Array) -> None:
+def _rehash(old: ArrayOf[Bucket], new: ArrayOf[Bucket]) -> None:
     for n in range(len(old)):
         if old[n].key != 0:
             new[_bucket(new, old[n].key)] = old[n]
 
 
 @tight
-def _close_gaps(rows: Rows, by_start: Array) -> None:
+def _close_gaps(rows: Rows, by_start: Ints) -> None:
     used = 0
     for slot in by_start:
         header = rows.headers[slot]
@@ -222,10 +249,10 @@ def _lengthened(cells: Array, used: int, needed: int) -> Array:
 
 def reserve(rows: Rows, new_rows: int, new_cells: int) -> Rows:
     """Return the same rows with room for more. Cells may have moved: hold no view of them across this."""
-    count, slots, used, _ = rows.tally[0].item()
+    count, slots, used, _ = rows.tally.item()
     if count + new_rows > len(rows.headers):
         length = 1 << (count + new_rows - 1).bit_length()
-        buckets = np.zeros(2 * length, BUCKET)
+        buckets = Bucket.zeros(2 * length)
         _rehash(rows.buckets, buckets)
         rows = rows._replace(buckets=buckets, headers=_enlarged(rows.headers, slots, length))
     if used + new_cells > len(rows.cells):

@@ -2,7 +2,13 @@
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array, f4, inline, tight, u8
+from rulestream.arrays.compiled import f4, inline, tight, u8
+from rulestream.arrays.typed import (
+    Doubles,
+    Floats,
+    Ints,
+    SmallInts,
+)
 
 GRADES = 512
 
@@ -14,7 +20,7 @@ def log2(value: float) -> float:
 
 
 @inline
-def offer(values: Array, ids: Array, size: int, most: int, value: float, id_: int) -> int:
+def offer(values: Doubles, ids: Ints, size: int, most: int, value: float, id_: int) -> int:
     """Add to a list of at most `most`, kept best first, and return its size. The earlier wins a tie."""
     if size == most and (most == 0 or value <= values[size - 1]):
         return size
@@ -32,7 +38,7 @@ def _grade(value: float) -> int:
 
 
 @tight
-def cut(worth: Array, count: int, most: int, tally: Array, kept: Array) -> int:
+def cut(values: Floats, count: int, most: int, grades: SmallInts, kept: Ints) -> int:
     """Write the places of the `most` best positive values to `kept`, and return how many.
 
     Values within about 4% of each other count as equal, and then the earlier is kept.
@@ -40,16 +46,16 @@ def cut(worth: Array, count: int, most: int, tally: Array, kept: Array) -> int:
     least, spare = 1, most
     if count > most:
         for grade in range(GRADES):
-            tally[grade] = 0
+            grades[grade] = 0
         for n in range(count):
-            tally[u8(_grade(worth[n]))] += 1
+            grades[u8(_grade(values[n]))] += 1
         least = GRADES - 1
-        while least > 1 and tally[least] < spare:
-            spare -= tally[least]
+        while least > 1 and grades[least] < spare:
+            spare -= grades[least]
             least -= 1
     size = 0
     for n in range(count):
-        grade = _grade(worth[n])
+        grade = _grade(values[n])
         kept[u8(size)] = n
         size += (grade > least) | ((grade == least) & (spare > 0))
         spare -= grade == least

@@ -20,6 +20,9 @@ import numpy.typing as npt
 # Arrays of plain numbers.
 Keys: TypeAlias = npt.NDArray[np.uint64]  # hashed ids
 Ints: TypeAlias = npt.NDArray[np.int64]  # slots, places and counts
+SmallInts: TypeAlias = npt.NDArray[np.int32]
+Bits: TypeAlias = npt.NDArray[np.uint64]  # a bitset, or a row of one for each of several things
+Flags: TypeAlias = npt.NDArray[np.bool_]
 Floats: TypeAlias = npt.NDArray[np.float32]
 Doubles: TypeAlias = npt.NDArray[np.float64]
 Bytes: TypeAlias = npt.NDArray[np.uint8]

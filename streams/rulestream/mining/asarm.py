@@ -18,7 +18,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array, tight, u8
+from rulestream.arrays.compiled import tight, u8
+from rulestream.arrays.typed import (
+    Bits,
+    Ints,
+    SmallInts,
+)
 from rulestream.mining.rule_search import BODY, COVERED, LENGTH, MINUS_COUNT, Limits, Problem, search
 
 MIN_CONFIDENCE, MIN_RULES, MAX_RULES, MAX_LENGTH = 0.9, 10, 100, 8
@@ -69,12 +74,12 @@ def exact_ratio(share: float) -> tuple[int, int]:
 class Lists(NamedTuple):
     """Transaction `n` holds `items[starts[n] : starts[n + 1]]`."""
 
-    items: Array
-    starts: Array
+    items: SmallInts
+    starts: Ints
 
 
 @tight
-def _survey(lists: Lists, holders: Array, bit_of: Array, joint: Array) -> None:
+def _survey(lists: Lists, holders: Ints, bit_of: Ints, joint: Ints) -> None:
     """Give each transaction a bit, those with the head first, and count each item in those."""
     given = 0
     for owner in holders:
@@ -90,14 +95,14 @@ def _survey(lists: Lists, holders: Array, bit_of: Array, joint: Array) -> None:
 
 
 @tight
-def _set_bits(bits: Array, lists: Lists, row_of: Array, bit_of: Array) -> None:
+def _set_bits(bits: Bits, lists: Lists, row_of: Ints, bit_of: Ints) -> None:
     for owner in range(len(bit_of)):
         word, bit = u8(bit_of[owner]) >> u8(6), u8(1) << (u8(bit_of[owner]) & u8(63))
         for n in range(lists.starts[owner], lists.starts[owner + 1]):
             bits[u8(row_of[u8(lists.items[u8(n)])]), word] |= bit
 
 
-def _ranked(joint: Array) -> Array:
+def _ranked(joint: Ints) -> Ints:
     companions = np.flatnonzero(joint)
     return companions[np.argsort(-joint[companions])]
 
@@ -133,7 +138,7 @@ class Index:
         return Mined(found, len(found) >= rules[0], complete)
 
     @cached_property
-    def _all_bits(self) -> Array:
+    def _all_bits(self) -> Bits:
         return self._bits(np.arange(len(self.names)), np.arange(self.size), len(self.names) + 1)
 
     def _among_all(self, target: int, limits: Limits) -> tuple[list[Rule], bool]:
@@ -165,21 +170,21 @@ class Index:
                 return self._rules(heap, items, self.names[target]), limits.work >= 0 and needed <= taken
             taken = more
 
-    def _problem(self, items: Array, order: Array, target: int, bit_of: Array) -> Problem:
+    def _problem(self, items: Ints, order: Ints, target: int, bit_of: Ints) -> Problem:
         """After the items' bitsets come the head's, and one that takes all other items."""
         row_of = np.full(len(self.names), len(items) + 1)
         row_of[items], row_of[target] = np.arange(len(items)), len(items)
         bits = self._bits(row_of, bit_of, len(items) + 2)
         return Problem(bits, bits[-2], bits[-1], order)
 
-    def _bits(self, row_of: Array, bit_of: Array, rows: int) -> Array:
+    def _bits(self, row_of: Ints, bit_of: Ints, rows: int) -> Bits:
         """The last row is left with every bit set."""
         bits = np.zeros((rows, self._words), np.uint64)
         _set_bits(bits, self._lists, row_of, bit_of)
         bits[-1] = ~np.uint64(0)
         return bits
 
-    def _rules(self, heap: Array, items: Array, head: str) -> list[Rule]:
+    def _rules(self, heap: Ints, items: Ints, head: str) -> list[Rule]:
         heap = heap[heap[:, MINUS_COUNT] < 0]
         heap = heap[np.lexsort(heap.T[::-1])]
         names, hits = np.array([self.names[item] for item in items.tolist()], object), -heap[:, MINUS_COUNT]

@@ -5,7 +5,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array, inline, kernel
+from rulestream.arrays.compiled import inline, kernel
+from rulestream.arrays.typed import (
+    Ints,
+    SmallInts,
+)
 
 Itemset: TypeAlias = tuple[int, ...]  # rising
 
@@ -22,7 +26,7 @@ def frequent_itemsets(transactions: list[list[int]], min_count: int) -> Iterator
     """
     items = np.array([item for transaction in transactions for item in (END, *transaction)] + [END], np.int32)
     counts = np.zeros(items.max() + 1, np.int64)
-    waiting: list[tuple[Itemset, Array]] = [((), np.flatnonzero(items[:-1] == END))]
+    waiting: list[tuple[Itemset, Ints]] = [((), np.flatnonzero(items[:-1] == END))]
     while waiting:
         itemset, places = waiting.pop()
         later, ends, delivered = _extend(items, places, min_count, counts)
@@ -34,7 +38,7 @@ def frequent_itemsets(transactions: list[list[int]], min_count: int) -> Iterator
 
 
 @kernel
-def _extend(items: Array, places: Array, min_count: int, counts: Array) -> tuple[Array, Array, Array]:
+def _extend(items: SmallInts, places: Ints, min_count: int, counts: Ints) -> tuple[Ints, Ints, Ints]:
     """Return the items that follow these places often enough, where each one's places end, and those."""
     seen, distinct = np.empty(len(counts), np.int64), 0
     for place in places:
@@ -61,7 +65,7 @@ def _extend(items: Array, places: Array, min_count: int, counts: Array) -> tuple
 
 
 @inline
-def _deliver(items: Array, places: Array, cursors: Array, delivered: Array) -> None:
+def _deliver(items: SmallInts, places: Ints, cursors: Ints, delivered: Ints) -> None:
     for place in places:
         at = place + 1
         while items[at] != END:

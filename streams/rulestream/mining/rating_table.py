@@ -21,7 +21,7 @@ from rulestream.formats import key_of
 from rulestream.mining.asarm import Index, Lists
 from rulestream.mining.ratings.associations import associated
 from rulestream.mining.ratings.collaborative import Collaborative, Method
-from rulestream.mining.ratings.matrix import CHANGE, LINK
+from rulestream.mining.ratings.matrix import Link, RatingChange
 from rulestream.mining.ratings.nearby import Rater
 
 
@@ -32,7 +32,7 @@ class _Named(NamedTuple):
 
     def row(self, name: str) -> tuple[int, Array]:
         slot = int(slots_of(self.rows, [key_of(name)])[0])
-        return slot, cells_of(self.rows, slot) if slot >= 0 else np.empty(0, LINK)
+        return slot, cells_of(self.rows, slot) if slot >= 0 else Link.empty(0)
 
 
 def _named(rows: Rows, names: set[str]) -> _Named:
@@ -67,7 +67,7 @@ class RatingTable:
         if not given or not all(math.isfinite(value) for _, _, value in given):
             raise ValueError("there must be at least one rating, and each must be a finite number")
         changes = [(key_of(user), key_of(item), 0, value, value >= like, 1, 1) for user, item, value in given]
-        self._all.update(np.array(changes, CHANGE))
+        self._all.update(RatingChange.read(np.array(changes, RatingChange.dtype)))
         self._users = _named(self._all.matrix.users, {user for user, _, _ in given})
         self._items = _named(self._all.matrix.items, {item for _, item, _ in given})
 

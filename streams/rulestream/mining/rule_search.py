@@ -9,7 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulestream.arrays.bits import popcount
-from rulestream.arrays.compiled import Array, inline, kernel, tight
+from rulestream.arrays.compiled import inline, kernel, tight
+from rulestream.arrays.typed import (
+    Bits,
+    Ints,
+)
 
 # A rule is a row of integers, laid out so that the better of two rows sorts first.
 MINUS_COUNT, COVERED, LENGTH, BODY = range(4)
@@ -17,10 +21,10 @@ STEP = 6  # the work of trying one body, beside one unit for each word of a bits
 
 
 class Problem(NamedTuple):
-    bits: Array  # for each item, the transactions that hold it
-    head: Array  # the transactions that hold the head; the search is faster if they come first
-    scope: Array  # the transactions that count
-    items: Array  # those that bodies are made of; the search is faster if the best supported come first
+    bits: Bits  # for each item, the transactions that hold it
+    head: Bits  # the transactions that hold the head; the search is faster if they come first
+    scope: Bits  # the transactions that count
+    items: Ints  # those that bodies are made of; the search is faster if the best supported come first
 
 
 class Limits(NamedTuple):
@@ -34,16 +38,16 @@ class Limits(NamedTuple):
 class _Stack(NamedTuple):
     """For each length of body, the items that extend the current body of that length."""
 
-    cover: Array  # the transactions that hold the current body
-    common: Array  # those that also hold every extension taken so far
-    items: Array
-    counts: Array
-    size: Array
-    taken: Array
+    cover: Bits  # the transactions that hold the current body
+    common: Bits  # those that also hold every extension taken so far
+    items: Ints
+    counts: Ints
+    size: Ints
+    taken: Ints
 
 
 @inline
-def better(rules: Array, a: int, b: int, columns: int) -> Any:
+def better(rules: Ints, a: int, b: int, columns: int) -> Any:
     for column in range(columns):
         if rules[a, column] != rules[b, column]:
             return rules[a, column] < rules[b, column]
@@ -51,7 +55,7 @@ def better(rules: Array, a: int, b: int, columns: int) -> Any:
 
 
 @tight
-def _keep(heap: Array) -> None:
+def _keep(heap: Ints) -> None:
     """Let the rule in the heap's spare last row replace the worst, which is in the first."""
     spare, columns, at = len(heap) - 1, heap.shape[1], 0
     if not better(heap, spare, 0, columns):
@@ -69,7 +73,7 @@ def _keep(heap: Array) -> None:
 
 
 @inline
-def _may_enter(heap: Array, limits: Limits, count: int, covered: int, length: int) -> Any:
+def _may_enter(heap: Ints, limits: Limits, count: int, covered: int, length: int) -> Any:
     """Put a rule's figures in the spare row, and say whether they could win it a place."""
     spare = len(heap) - 1
     heap[spare, MINUS_COUNT], heap[spare, COVERED], heap[spare, LENGTH] = -count, covered, length
@@ -78,7 +82,7 @@ def _may_enter(heap: Array, limits: Limits, count: int, covered: int, length: in
 
 
 @inline
-def _write_body(heap: Array, stack: _Stack, depth: int, last: int) -> None:
+def _write_body(heap: Ints, stack: _Stack, depth: int, last: int) -> None:
     spare = len(heap) - 1
     for n in range(heap.shape[1] - BODY):
         item = stack.items[n, stack.taken[n] - 1] if n < depth else last if n == depth else 0
@@ -90,12 +94,12 @@ def _write_body(heap: Array, stack: _Stack, depth: int, last: int) -> None:
 
 
 @inline
-def _floor(heap: Array, limits: Limits) -> Any:
+def _floor(heap: Ints, limits: Limits) -> Any:
     return max(limits.min_count, -heap[0, MINUS_COUNT])
 
 
 @tight
-def _extend(problem: Problem, limits: Limits, stack: _Stack, heap: Array, depth: int, head_words: int) -> Any:
+def _extend(problem: Problem, limits: Limits, stack: _Stack, heap: Ints, depth: int, head_words: int) -> Any:
     """Count the current body with each item that came before its last one. Return the work done."""
     bits, cover, size, work = problem.bits, stack.cover, 0, 0
     for n in range(stack.taken[depth - 1] - 1 if depth else len(problem.items)):
@@ -125,7 +129,7 @@ def _extend(problem: Problem, limits: Limits, stack: _Stack, heap: Array, depth:
 
 
 @tight
-def _descend(problem: Problem, limits: Limits, stack: _Stack, heap: Array) -> Any:
+def _descend(problem: Problem, limits: Limits, stack: _Stack, heap: Ints) -> Any:
     words, head_words = len(problem.head), 0
     for word in range(words):
         stack.cover[0, word] = problem.scope[word]
@@ -155,7 +159,7 @@ def _descend(problem: Problem, limits: Limits, stack: _Stack, heap: Array) -> An
 
 
 @kernel
-def search(problem: Problem, limits: Limits) -> tuple[Array, int]:
+def search(problem: Problem, limits: Limits) -> tuple[Ints, int]:
     """Return `max_rules` rows, the worst first, and the work done. A row with a count of 0 is no rule.
 
     The rules are exactly the best unless the work done is above the limit.

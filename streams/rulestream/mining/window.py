@@ -3,14 +3,27 @@
 from typing import NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 
 from rulestream.arrays import rows
-from rulestream.arrays.compiled import Array, inline, tight
+from rulestream.arrays.compiled import inline, tight
 from rulestream.arrays.rows import Rows
+from rulestream.arrays.typed import (
+    I4,
+    U8,
+    Element,
+    Ints,
+    Keys,
+    SmallInts,
+)
 
-# A basket's row links to its items' rows, and each of those links back: `other` is the slot of the
-# row at the far end, and `place` the cell in it. `hint` has one bit set for each item of the basket.
-LINK = np.dtype([("other", "i4"), ("place", "i4"), ("hint", "u8")])
+
+class Membership(Element):
+    """A basket's row links to its items' rows, and each of those links back."""
+
+    other: I4  # the slot of the row at the far end
+    place: I4  # the cell in it
+    hint: U8  # one bit is set for each item of the basket
 
 
 class Window(NamedTuple):
@@ -19,15 +32,18 @@ class Window(NamedTuple):
 
 
 class Tally(NamedTuple):
-    counts: Array  # by item slot; the reader sets them back to zero
-    slots: Array  # the items with a count
+    counts: SmallInts  # by item slot; the reader sets them back to zero
+    slots: npt.NDArray[np.uint32]  # the items with a count
 
 
 def empty_window() -> Window:
-    return Window(rows.empty_rows(rows.header_type(), LINK), rows.empty_rows(rows.header_type(), LINK))
+    return Window(
+        rows.empty_rows(rows.header_type(), Membership.dtype),
+        rows.empty_rows(rows.header_type(), Membership.dtype),
+    )
 
 
-def withdraw(window: Window, keys: Array) -> None:
+def withdraw(window: Window, keys: Keys) -> None:
     """Take out the baskets with these keys, and the items that only they held."""
     slots = rows.slots_of(window.baskets, keys)
     if len(slots := slots[slots >= 0]):
@@ -36,7 +52,7 @@ def withdraw(window: Window, keys: Array) -> None:
         rows.remove(window.baskets, keys)
 
 
-def admit(window: Window, keys: Array, bounds: Array, items: Array) -> Window:
+def admit(window: Window, keys: Keys, bounds: Ints, items: Keys) -> Window:
     """Add new baskets. The distinct items of the nth lie between bounds n and n + 1."""
     window, done = window._replace(baskets=rows.reserve(window.baskets, len(keys), len(items))), 0
     while True:
@@ -54,7 +70,7 @@ def _bit(slot: int) -> np.uint64:
 
 
 @tight
-def _unlink(window: Window, slots: Array, emptied: Array) -> int:
+def _unlink(window: Window, slots: Ints, emptied: Keys) -> int:
     baskets, items, gone = window.baskets, window.items, 0
     for slot in slots:
         for at in range(
@@ -71,7 +87,7 @@ def _unlink(window: Window, slots: Array, emptied: Array) -> int:
 
 
 @inline
-def _cells_needed(index: Rows, items: Array) -> int:
+def _cells_needed(index: Rows, items: Keys) -> int:
     cells = 0
     for key in items:
         slot = rows.find(index, key)
@@ -81,7 +97,7 @@ def _cells_needed(index: Rows, items: Array) -> int:
 
 
 @tight
-def _link(window: Window, keys: Array, bounds: Array, items: Array, first: int) -> tuple[int, int]:
+def _link(window: Window, keys: Keys, bounds: Ints, items: Keys, first: int) -> tuple[int, int]:
     """Return the number of the first basket that does not fit, and the cells that it needs."""
     baskets, index = window.baskets, window.items
     for n in range(first, len(keys)):

@@ -12,7 +12,7 @@ from rulestream.formats import Record
 from rulestream.mining.classifiers.classifier import Classifier
 from rulestream.mining.classifiers.conditions import Condition
 from rulestream.mining.classifiers.cpar import laplace_accuracy
-from rulestream.mining.classifiers.miner import RULE
+from rulestream.mining.classifiers.miner import FoundRule
 from rulestream.model.blocks import Blocks
 from rulestream.model.catalogue import Catalogue
 from rulestream.model.items import Items
@@ -58,7 +58,7 @@ class LikeClassifier:
         method, sizes, conditions, rules, default = (
             _decode(CLASSIFIER_FORMAT.payload(value)) if value else ("cba", [1, 1], [], b"", 0)
         )
-        ranked = np.frombuffer(rules, RULE).copy()
+        ranked = FoundRule.read(bytearray(rules))
         self._as_fitted = Classifier(method, CLASSES, np.array(sizes), conditions, ranked, default)
         self.names = self._items.name_for("classifier", map(str, conditions))  # their keys, for `because`
         self.drop_blocked()

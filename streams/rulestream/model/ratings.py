@@ -6,7 +6,7 @@ import numpy as np
 
 from rulestream.formats import Record
 from rulestream.mining.ratings.collaborative import Collaborative
-from rulestream.mining.ratings.matrix import CHANGE
+from rulestream.mining.ratings.matrix import RatingChange
 from rulestream.mining.rules.observations import RATED
 from rulestream.model.records import RATING_FORMAT
 
@@ -23,7 +23,7 @@ class Ratings(Collaborative):
         values = b"".join(
             DELETED if value is None else RATING_FORMAT.payload(value) for value in latest.values()
         )
-        rated, changes = np.frombuffer(values, RATED), np.empty(len(latest), CHANGE)
+        rated, changes = np.frombuffer(values, RATED), RatingChange.empty(len(latest))
         changes["user"], changes["item"], changes["present"] = keys["user"], keys["item"], rated["item"] != 0
         for field in ("time", "value", "liked", "explicit"):
             changes[field] = rated[field]

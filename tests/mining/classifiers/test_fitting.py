@@ -12,7 +12,7 @@ import pytest
 from rulestream.mining.classifiers.classifier import Classifier
 from rulestream.mining.classifiers.conditions import Condition
 from rulestream.mining.classifiers.fitting import fit
-from rulestream.mining.classifiers.miner import RULE
+from rulestream.mining.classifiers.miner import FoundRule
 from rulestream.mining.classifiers.selection import weighted_chi_squared
 from rulestream.settings import CLASSIFIERS
 
@@ -177,7 +177,9 @@ def test_rules_and_predictions_equal_the_slow_version(method, seed):
 
 def test_cmar_lets_one_sharp_rule_beat_two_broad_ones():
     sizes, body = np.array([60, 40]), np.zeros(7, int)
-    rules = np.array([(body + 2, 1, 1, 10, 10), (body, 1, 0, 27, 30), (body + 1, 1, 0, 32, 40)], RULE)
+    rules = np.array(
+        [(body + 2, 1, 1, 10, 10), (body, 1, 0, 27, 30), (body + 1, 1, 0, 32, 40)], FoundRule.dtype
+    )
     assert weighted_chi_squared(rules, sizes) == pytest.approx([16.6667, 9.0402, 2.7778], abs=1e-4)
     classifier = Classifier(
         "cmar", ["like", "dislike"], sizes, [Condition("tag", w) for w in "xyz"], rules, 0

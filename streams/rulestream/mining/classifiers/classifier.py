@@ -7,15 +7,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array, tight
+from rulestream.arrays.compiled import tight
+from rulestream.arrays.typed import (
+    F8,
+    I4,
+    ArrayOf,
+    Bits,
+    Doubles,
+    Element,
+    Ints,
+)
 from rulestream.mining.classifiers.conditions import Attributes, Condition, Matcher
 from rulestream.mining.classifiers.cpar import laplace_accuracy
-from rulestream.mining.classifiers.miner import MAX_BODY, lowest_bit, rows_meeting
+from rulestream.mining.classifiers.miner import MAX_BODY, FoundRule, lowest_bit, rows_meeting
 from rulestream.mining.classifiers.selection import weighted_chi_squared
 
 CPAR_VOTERS = 5
 TIE = 1 - 1e-12  # scores that differ only by rounding
-VOTES = np.dtype([("weight", "f8"), ("voters", "i4"), ("first", "i4")])
+
+
+class Votes(Element):
+    """For one class of one row."""
+
+    weight: F8
+    voters: I4
+    first: I4  # the best rule that voted
 
 
 class ClassRule(NamedTuple):
@@ -29,9 +45,9 @@ class ClassRule(NamedTuple):
 class Classifier:
     method: str
     classes: list[str]
-    sizes: Array  # each class's number of training rows
+    sizes: Ints  # each class's number of training rows
     conditions: list[Condition]  # those that the rules use
-    ranked: Array  # RULE, best first
+    ranked: ArrayOf[FoundRule]  # best first
     default: int
 
     @property
@@ -52,7 +68,7 @@ class Classifier:
     def matcher(self) -> Matcher:
         return Matcher(self.conditions)
 
-    def deciding_rules(self, meeting: Array, size: int, partial: bool = True) -> Array:
+    def deciding_rules(self, meeting: Bits, size: int, partial: bool = True) -> Ints:
         """Return for each row the best rule of the class that wins, or -1 if the default decides.
 
         With `partial` off, MCAR does not fall back on a rule of which only a part holds.
@@ -68,31 +84,33 @@ class Classifier:
             deciding[unmatched] = self._partial_matches(meeting, unmatched)
         return np.where(deciding < len(self.ranked), deciding, -1)
 
-    def _partial_matches(self, meeting: Array, rows: Array) -> Array:
+    def _partial_matches(self, meeting: Bits, rows: Ints) -> Ints:
         first = np.full(len(self.conditions), len(self.ranked))
         rule, position = np.nonzero(np.arange(MAX_BODY) < self.ranked["length"][:, None])
         np.minimum.at(first, self.ranked["body"][rule, position], rule)
         met = meeting.view(np.uint8)[:, rows // 8] >> rows % 8 & 1
-        matches: Array = np.where(met, first[:, None], len(self.ranked)).min(axis=0, initial=len(self.ranked))
+        matches: Ints = np.where(met, first[:, None], len(self.ranked)).min(axis=0, initial=len(self.ranked))
         return matches
 
     @cached_property
-    def _weights(self) -> Array:
+    def _weights(self) -> Doubles:
         if self.method == "cmar":
             return weighted_chi_squared(self.ranked, self.sizes)
         if self.method == "cpar":
             return laplace_accuracy(self.ranked, self.sizes)
         return np.zeros(len(self.ranked))  # every class ties, so the first rule decides
 
-    def _votes(self, meeting: Array, size: int) -> Array:
-        votes = np.zeros((meeting.shape[1] * 64, len(self.classes)), VOTES)
+    def _votes(self, meeting: Bits, size: int) -> ArrayOf[Votes]:
+        votes = Votes.zeros((meeting.shape[1] * 64, len(self.classes)))
         voters = CPAR_VOTERS if self.method == "cpar" else len(self.ranked)
         _vote(meeting, self.ranked, self._weights, voters, votes, np.empty(meeting.shape[1], np.uint64))
         return votes[:size]
 
 
 @tight
-def _vote(meeting: Array, rules: Array, weights: Array, voters: int, votes: Array, rows: Array) -> None:
+def _vote(
+    meeting: Bits, rules: ArrayOf[FoundRule], weights: Doubles, voters: int, votes: ArrayOf[Votes], rows: Bits
+) -> None:
     for n in range(len(rules)):
         rows_meeting(meeting, rules, n, rows)
         for word in range(len(rows)):

@@ -6,8 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from rulestream.arrays.bits import popcount
-from rulestream.arrays.compiled import Array, inline, tight
-from rulestream.mining.classifiers.miner import MAX_BODY, RULE, Training, lowest_bit, rows_meeting
+from rulestream.arrays.compiled import inline, tight
+from rulestream.arrays.typed import (
+    ArrayOf,
+    Bits,
+    Doubles,
+    Ints,
+)
+from rulestream.mining.classifiers.miner import MAX_BODY, FoundRule, Training, lowest_bit, rows_meeting
 
 MIN_GAIN = 0.7  # bits
 NEARLY_BEST = 0.99
@@ -18,41 +24,41 @@ WEIGHT_LEFT = 0.05
 class Search(NamedTuple):
     """The state of learning one class against the rest."""
 
-    weights: Array  # of the class's rows; the other rows always weigh 1
-    waiting: Array  # RULE: a stack of bodies still to be grown
-    grown: Array  # RULE: the finished rules, repeats included
-    rows: Array  # the bitset of the body in hand
-    gains: Array  # of adding each condition to it
+    weights: Doubles  # of the class's rows; the other rows always weigh 1
+    waiting: ArrayOf[FoundRule]  # a stack of bodies still to be grown
+    grown: ArrayOf[FoundRule]  # the finished rules, repeats included
+    rows: Bits  # the bitset of the body in hand
+    gains: Doubles  # of adding each condition to it
 
 
-def cpar(data: Training, max_length: int, max_candidates: int) -> tuple[Array, int]:
+def cpar(data: Training, max_length: int, max_candidates: int) -> tuple[ArrayOf[FoundRule], int]:
     """Return the rules, most accurate first, and the default class."""
     found = []
     for label in range(len(data.sizes)):
         search = Search(
             (data.labels == label).astype(np.float64),
-            np.zeros(MAX_BODY * len(data.meeting) + 1, RULE),
-            np.zeros(max(max_candidates // len(data.sizes), 1), RULE),
+            FoundRule.zeros(MAX_BODY * len(data.meeting) + 1),
+            FoundRule.zeros(max(max_candidates // len(data.sizes), 1)),
             np.empty(data.labelled.shape[1], np.uint64),
             np.empty(len(data.meeting)),
         )
         found.append(search.grown[: _learn(data, search, label, max_length)])
-    rules = np.concatenate(found)
+    rules = FoundRule.read(np.concatenate(found))
     unused = np.arange(MAX_BODY) >= rules["length"][:, None]
     rules["body"] = np.sort(np.where(unused, len(data.meeting), rules["body"]))
     rules["body"][unused] = 0
-    rules = rules[np.unique(rules.view(f"V{RULE.itemsize}"), return_index=True)[1]]
+    rules = rules[np.unique(rules.view(f"V{FoundRule.dtype.itemsize}"), return_index=True)[1]]
     keys = (*rules["body"].T[::-1], rules["length"], -rules["count"], -laplace_accuracy(rules, data.sizes))
     return rules[np.lexsort(keys)], int(data.sizes.argmax())
 
 
-def laplace_accuracy(rules: Array, sizes: Array) -> Array:
-    accuracy: Array = (rules["count"] + 1) / (rules["covered"] + len(sizes))
+def laplace_accuracy(rules: ArrayOf[FoundRule], sizes: Ints) -> Doubles:
+    accuracy: Doubles = (rules["count"] + 1) / (rules["covered"] + len(sizes))
     return accuracy
 
 
 @inline
-def _weigh(data: Training, search: Search, label: int, within: Array) -> tuple[float, int]:
+def _weigh(data: Training, search: Search, label: int, within: Bits) -> tuple[float, int]:
     """Return the positive and negative weight of the body's rows that are also in `within`."""
     positive, negative = 0.0, 0
     for word in range(len(within)):

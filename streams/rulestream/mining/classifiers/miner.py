@@ -1,39 +1,45 @@
 """The rule miner that the classifiers share: Apriori over bitsets, as in CBA-RG."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from rulestream.arrays.bits import popcount
-from rulestream.arrays.compiled import Array, inline, tight
+from rulestream.arrays.compiled import inline, tight
+from rulestream.arrays.typed import (
+    I4,
+    ArrayOf,
+    Bits,
+    Element,
+    Ints,
+    SmallInts,
+)
 
 MAX_BODY = 7
 TRIES_PER_CANDIDATE = 25  # bounds the time spent on bodies that turn out to be rare
 
-RULE = np.dtype(
-    [
-        ("body", "i4", (MAX_BODY,)),  # numbers of conditions, rising
-        ("length", "i4"),
-        ("label", "i4"),
-        ("count", "i4"),  # rows that meet the body and have the label
-        ("covered", "i4"),  # rows that meet the body
-    ]
-)
+
+class FoundRule(Element):
+    body: Annotated[SmallInts, "i4", MAX_BODY]  # numbers of conditions, rising
+    length: I4
+    label: I4
+    count: I4  # rows that meet the body and have the label
+    covered: I4  # rows that meet the body
 
 
 class Training(NamedTuple):
-    meeting: Array  # a bitset of rows for each condition
-    labelled: Array  # a bitset of rows for each class
-    labels: Array  # each row's class
-    sizes: Array  # each class's number of rows
+    meeting: Bits  # a bitset of rows for each condition
+    labelled: Bits  # a bitset of rows for each class
+    labels: Ints  # each row's class
+    sizes: Ints  # each class's number of rows
 
 
 class Lattice(NamedTuple):
     """Frequent bodies with their best class, by length and then by conditions. The first is empty."""
 
-    rules: Array
-    shorter: Array  # for each rule and position, the rule that lacks the condition at that position
-    children: Array  # for each rule, the span of the rules that add one later condition to it
+    rules: ArrayOf[FoundRule]
+    shorter: SmallInts  # for each rule and position, the rule that lacks the condition at that position
+    children: SmallInts  # for each rule, the span of the rules that add one later condition to it
 
 
 def mine(data: Training, min_count: int, max_length: int, max_candidates: int) -> Lattice:
@@ -43,10 +49,12 @@ def mine(data: Training, min_count: int, max_length: int, max_candidates: int) -
     and covers all its rows, so none of the classifiers could choose it.
     """
     room = max_candidates + 1
-    found = Lattice(np.zeros(room, RULE), np.zeros((room, MAX_BODY), np.int32), np.zeros((room, 2), np.int32))
+    found = Lattice(
+        FoundRule.zeros(room), np.zeros((room, MAX_BODY), np.int32), np.zeros((room, 2), np.int32)
+    )
     found.rules["covered"][0] = len(data.labels)
     size = _mine(data, found, min_count, max_length, np.empty(data.labelled.shape[1], np.uint64))
-    return Lattice(*(array[:size] for array in found))
+    return Lattice(found.rules[:size], found.shorter[:size], found.children[:size])
 
 
 @inline
@@ -55,7 +63,7 @@ def lowest_bit(word: Any) -> Any:
 
 
 @tight
-def rows_meeting(meeting: Array, rules: Array, n: int, rows: Array) -> None:
+def rows_meeting(meeting: Bits, rules: ArrayOf[FoundRule], n: int, rows: Bits) -> None:
     """Fill a bitset with the rows that meet a rule's body."""
     for word in range(len(rows)):
         rows[word] = ~np.uint64(0)
@@ -94,7 +102,7 @@ def _link(found: Lattice, parent: int, condition: int, new: int) -> Any:
 
 
 @inline
-def _count(data: Training, rows: Array, condition: int, rules: Array, new: int) -> None:
+def _count(data: Training, rows: Bits, condition: int, rules: ArrayOf[FoundRule], new: int) -> None:
     rule = rules[new]
     rule.count = rule.covered = 0
     for label in range(len(data.sizes)):
@@ -107,7 +115,7 @@ def _count(data: Training, rows: Array, condition: int, rules: Array, new: int) 
 
 
 @tight
-def _mine(data: Training, found: Lattice, min_count: int, max_length: int, rows: Array) -> int:
+def _mine(data: Training, found: Lattice, min_count: int, max_length: int, rows: Bits) -> int:
     rules, size, tries = found.rules, 1, TRIES_PER_CANDIDATE * len(found.rules)
     for parent in range(len(rules)):
         length = rules[parent].length

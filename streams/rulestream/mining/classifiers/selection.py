@@ -2,15 +2,22 @@
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array, tight
+from rulestream.arrays.compiled import tight
+from rulestream.arrays.typed import (
+    ArrayOf,
+    Bits,
+    Doubles,
+    Flags,
+    Ints,
+)
 from rulestream.mining.classifiers.conditions import bitset
-from rulestream.mining.classifiers.miner import Lattice, Training, lowest_bit, rows_meeting
+from rulestream.mining.classifiers.miner import FoundRule, Lattice, Training, lowest_bit, rows_meeting
 
 CMAR_COVERAGE = 4
 SIGNIFICANT = 3.8415  # chi-squared at the 5% level
 
 
-def cba(data: Training, found: Lattice, min_confidence: float) -> tuple[Array, int]:
+def cba(data: Training, found: Lattice, min_confidence: float) -> tuple[ArrayOf[FoundRule], int]:
     """Return the rules and the default class: database coverage, cut where errors are fewest (M1)."""
     rules, taken_by = _cover(data, found.rules[_ranked(found.rules, min_confidence)], 1)
     if not len(rules):
@@ -23,18 +30,18 @@ def cba(data: Training, found: Lattice, min_confidence: float) -> tuple[Array, i
     return rules[: last + 1], _majority(left[last], data)
 
 
-def uncut_cba(data: Training, found: Lattice, min_confidence: float) -> tuple[Array, int]:
+def uncut_cba(data: Training, found: Lattice, min_confidence: float) -> tuple[ArrayOf[FoundRule], int]:
     """As CBA, but keeping the last rules, which it would leave to the default class."""
     return _covering(data, found.rules[_ranked(found.rules, min_confidence)])
 
 
-def mcar(data: Training, found: Lattice, min_confidence: float) -> tuple[Array, int]:
+def mcar(data: Training, found: Lattice, min_confidence: float) -> tuple[ArrayOf[FoundRule], int]:
     """As CBA with no cut, and with ties going to the more frequent class."""
     order = _ranked(found.rules, min_confidence, -data.sizes[found.rules["label"]])
     return _covering(data, found.rules[order])
 
 
-def cmar(data: Training, found: Lattice, min_confidence: float) -> tuple[Array, int]:
+def cmar(data: Training, found: Lattice, min_confidence: float) -> tuple[ArrayOf[FoundRule], int]:
     """Keep correlated rules that no more general rule outranks, until each row is covered four times."""
     order = _ranked(found.rules, min_confidence)
     ranked = found.rules[order]
@@ -50,38 +57,38 @@ def cmar(data: Training, found: Lattice, min_confidence: float) -> tuple[Array, 
     return rules, int(data.sizes.argmax())
 
 
-def weighted_chi_squared(rules: Array, sizes: Array) -> Array:
+def weighted_chi_squared(rules: ArrayOf[FoundRule], sizes: Ints) -> Doubles:
     """CMAR's vote: a rule's chi-squared, times its share of the most that its totals allow."""
     most = _signed_chi_squared(np.minimum(rules["covered"], sizes[rules["label"]]), rules, sizes)
-    weights: Array = _signed_chi_squared(rules["count"], rules, sizes) ** 2 / most
+    weights: Doubles = _signed_chi_squared(rules["count"], rules, sizes) ** 2 / most
     return weights
 
 
-def _signed_chi_squared(count: Array, rules: Array, sizes: Array) -> Array:
+def _signed_chi_squared(count: Ints, rules: ArrayOf[FoundRule], sizes: Ints) -> Doubles:
     total, covered, size = float(sizes.sum()), rules["covered"].astype(np.float64), sizes[rules["label"]]
     excess = count * total - covered * size
     spread = covered * size * (total - covered) * (total - size)
-    signed: Array = total * excess * abs(excess) / np.maximum(spread, 1)  # no spread means no excess
+    signed: Doubles = total * excess * abs(excess) / np.maximum(spread, 1)  # no spread means no excess
     return signed
 
 
-def _ranked(rules: Array, min_confidence: float, *tie_breaks: Array) -> Array:
+def _ranked(rules: ArrayOf[FoundRule], min_confidence: float, *tie_breaks: Ints) -> Ints:
     confidence = rules["count"] / rules["covered"]
     chosen = np.flatnonzero((confidence >= min_confidence) & (rules["length"] > 0))
     keys = (*tie_breaks, rules["length"], -rules["count"], -confidence)
     return chosen[np.lexsort([key[chosen] for key in keys])]
 
 
-def _majority(left: Array, data: Training) -> int:
+def _majority(left: Ints, data: Training) -> int:
     return int((left if left.any() else data.sizes).argmax())
 
 
-def _covering(data: Training, ranked: Array) -> tuple[Array, int]:
+def _covering(data: Training, ranked: ArrayOf[FoundRule]) -> tuple[ArrayOf[FoundRule], int]:
     rules, taken_by = _cover(data, ranked, 1)
     return rules, _majority(np.bincount(data.labels[taken_by < 0], minlength=1), data)
 
 
-def _cover(data: Training, rules: Array, times: int) -> tuple[Array, Array]:
+def _cover(data: Training, rules: ArrayOf[FoundRule], times: int) -> tuple[ArrayOf[FoundRule], Ints]:
     """Keep each rule that is right about a row not yet covered this many times.
 
     Also returns, for each row, the last kept rule that covered it, or -1.
@@ -94,7 +101,13 @@ def _cover(data: Training, rules: Array, times: int) -> tuple[Array, Array]:
 
 @tight
 def _cover_rows(
-    data: Training, rules: Array, kept: Array, taken_by: Array, needs: Array, remaining: Array, rows: Array
+    data: Training,
+    rules: ArrayOf[FoundRule],
+    kept: Flags,
+    taken_by: Ints,
+    needs: Ints,
+    remaining: Bits,
+    rows: Bits,
 ) -> None:
     taken = 0
     for n in range(len(rules)):

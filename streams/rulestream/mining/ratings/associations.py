@@ -12,14 +12,21 @@ from typing import Any
 import numpy as np
 
 from rulestream.arrays.bits import popcount
-from rulestream.arrays.compiled import Array, f4, inline, kernel, tight, u8
+from rulestream.arrays.compiled import f4, inline, kernel, tight, u8
+from rulestream.arrays.typed import (
+    ArrayOf,
+    Bits,
+    Floats,
+    Ints,
+)
 from rulestream.mining.asarm import MAX_LENGTH, MAX_RULES, MIN_CONFIDENCE, MIN_RULES, exact_ratio
-from rulestream.mining.ratings.matrix import Matrix
+from rulestream.mining.evidence import Evidence
+from rulestream.mining.ratings.matrix import Link, Matrix
 from rulestream.mining.ratings.nearby import (
     ALL_THEIRS,
     THEIRS,
-    Pad,
     Rater,
+    Scratch,
     Walk,
     afford,
     keep_best,
@@ -41,14 +48,14 @@ ONE = u8(1)
 
 
 @tight
-def _collect(matrix: Matrix, pad: Pad, rater: Rater) -> tuple[int, int]:
+def _collect(matrix: Matrix, scratch: Scratch, rater: Rater) -> tuple[int, int]:
     """Note who likes and who rated each item. Return the numbers of collaborators and items."""
-    users = nearest(matrix, pad, rater, WALK)
-    notes, count, read = pad.items, 0, 0
+    users = nearest(matrix, scratch, rater, WALK)
+    notes, count, read = scratch.items, 0, 0
     for n in range(users):
-        theirs = matrix.users.cells[newest(matrix.users, pad.users.slots[n], THEIRS)]
+        theirs = matrix.users.cells[newest(matrix.users, scratch.users.slots[n], THEIRS)]
         read += len(theirs)
-        if read > ALL_THEIRS or (not afford(pad, len(theirs)) and n):
+        if read > ALL_THEIRS or (not afford(scratch, len(theirs)) and n):
             break
         for link in theirs:
             note = notes.of[u8(link.other)]
@@ -56,23 +63,23 @@ def _collect(matrix: Matrix, pad: Pad, rater: Rater) -> tuple[int, int]:
             count += note.rated == 0
             note.rated |= ONE << u8(n)
             note.liked |= u8(link.liked) << u8(n)
-    wipe_all(pad.users, users)
+    wipe_all(scratch.users, users)
     return users, count
 
 
 @inline
-def _limits(pad: Pad, max_rules: int, min_count: int) -> Limits:
-    return Limits(CONFIDENCE, max_rules, MAX_LENGTH - 1, pad.work[0], min_count)
+def _limits(scratch: Scratch, max_rules: int, min_count: int) -> Limits:
+    return Limits(CONFIDENCE, max_rules, MAX_LENGTH - 1, scratch.work[0], min_count)
 
 
 @inline
-def _worth(rules: Array, n: int, transactions: int) -> Any:
+def _worth(rules: Ints, n: int, transactions: int) -> Any:
     """Support times confidence."""
     return rules[n, MINUS_COUNT] ** 2 / (transactions * max(1, rules[n, COVERED]))
 
 
 @kernel
-def _user_rules(pad: Pad, mine: Array, users: int) -> Array:
+def _user_rules(scratch: Scratch, mine: ArrayOf[Link], users: int) -> Ints:
     words = (len(mine) + 63) // 64
     bits, order = np.zeros((users + 2, words), np.uint64), np.empty(users, np.int64)
     head, scope = bits[users], bits[users + 1]
@@ -80,22 +87,22 @@ def _user_rules(pad: Pad, mine: Array, users: int) -> Array:
         word, bit = n >> 6, u8(n & 63)
         scope[word] |= ONE << bit
         head[word] |= u8(mine[n].liked) << bit
-        fans = pad.items.of[mine[n].other].liked
+        fans = scratch.items.of[mine[n].other].liked
         for user in range(users):
             bits[user, word] |= (fans >> u8(user) & ONE) << bit
     for user in range(users):
         order[user] = user
     rules, work = search(
         Problem(bits, head, scope, order),
-        _limits(pad, MAX_RULES, max(LEAST_COUNT, math.ceil(SWITCH * len(mine)))),
+        _limits(scratch, MAX_RULES, max(LEAST_COUNT, math.ceil(SWITCH * len(mine)))),
     )
-    pad.work[0] -= work
+    scratch.work[0] -= work
     return rules
 
 
 @kernel
 def _fire_user_rules(
-    matrix: Matrix, pad: Pad, rules: Array, transactions: int, count: int, out: Array
+    matrix: Matrix, scratch: Scratch, rules: Ints, transactions: int, count: int, out: ArrayOf[Evidence]
 ) -> int:
     bodies, worth = np.zeros(len(rules), np.uint64), np.zeros(len(rules), np.float32)
     whole, anyone = 0.0, u8(0)
@@ -105,8 +112,8 @@ def _fire_user_rules(
         worth[n] = _worth(rules, n, transactions)
         whole += worth[n]
         anyone |= bodies[n]
-    notes = pad.items
-    _score(pad, bodies, worth, anyone, count)
+    notes = scratch.items
+    _score(scratch, bodies, worth, anyone, count)
     kept = keep_best(notes, count, len(out))
     for n in range(kept):
         note, best, most = notes.of[notes.slots[n]], 0, f4(0)
@@ -120,9 +127,9 @@ def _fire_user_rules(
 
 
 @tight
-def _score(pad: Pad, bodies: Array, worth: Array, anyone: Any, count: int) -> None:
+def _score(scratch: Scratch, bodies: Bits, worth: Floats, anyone: Any, count: int) -> None:
     for n in range(count):
-        note = pad.items.of[pad.items.slots[n]]
+        note = scratch.items.of[scratch.items.slots[n]]
         if note.liked & anyone and not note.place:
             score, missing = f4(0), ~note.liked
             for k in range(len(bodies)):
@@ -131,15 +138,17 @@ def _score(pad: Pad, bodies: Array, worth: Array, anyone: Any, count: int) -> No
 
 
 @inline
-def _quote(rules: Array, rule: int, out: Array, n: int) -> None:
+def _quote(rules: Ints, rule: int, out: ArrayOf[Evidence], n: int) -> None:
     out[n].support = -rules[rule, MINUS_COUNT]
     out[n].confidence = -rules[rule, MINUS_COUNT] / rules[rule, COVERED]
 
 
 @kernel
-def _item_rules(matrix: Matrix, pad: Pad, mine: Array, users: int, count: int, out: Array) -> int:
+def _item_rules(
+    matrix: Matrix, scratch: Scratch, mine: ArrayOf[Link], users: int, count: int, out: ArrayOf[Evidence]
+) -> int:
     """Mine each likely item as a head. Bodies are made of the user's likes, so every rule fires."""
-    notes, bits, likes = pad.items, np.zeros((BODY_ITEMS + 2, 1), np.uint64), 0
+    notes, bits, likes = scratch.items, np.zeros((BODY_ITEMS + 2, 1), np.uint64), 0
     keys, order = np.empty(BODY_ITEMS, np.uint64), np.empty(BODY_ITEMS, np.int64)
     anyone = u8(0)
     for n in range(len(mine) - 1, -1, -1):
@@ -156,8 +165,8 @@ def _item_rules(matrix: Matrix, pad: Pad, mine: Array, users: int, count: int, o
         note = notes.of[notes.slots[n]]
         problem.head[0], problem.scope[0] = note.liked, note.rated
         wipe(note)
-        rules, work = search(problem, _limits(pad, MIN_RULES, 1))
-        pad.work[0] -= work
+        rules, work = search(problem, _limits(scratch, MIN_RULES, 1))
+        scratch.work[0] -= work
         best, score = 0, 0.0
         for k in range(len(rules)):
             score += _worth(rules, k, users)
@@ -175,18 +184,18 @@ def _item_rules(matrix: Matrix, pad: Pad, mine: Array, users: int, count: int, o
 
 
 @kernel
-def associated(matrix: Matrix, pad: Pad, rater: Rater, out: Array) -> int:
-    """Write EVIDENCE over zeros and return how much."""
-    users, count = _collect(matrix, pad, rater)
+def associated(matrix: Matrix, scratch: Scratch, rater: Rater, out: ArrayOf[Evidence]) -> int:
+    """Write evidence over zeros and return how much."""
+    users, count = _collect(matrix, scratch, rater)
     mine = rater.mine[max(0, len(rater.mine) - TRANSACTIONS) :]
-    rules = _user_rules(pad, mine, users)
+    rules = _user_rules(scratch, mine, users)
     number = 0
     for n in range(len(rules)):
         number += rules[n, MINUS_COUNT] < 0
-    mark(pad, rater, True)
+    mark(scratch, rater, True)
     if number >= MIN_RULES:
-        found = _fire_user_rules(matrix, pad, rules, len(mine), count, out)
+        found = _fire_user_rules(matrix, scratch, rules, len(mine), count, out)
     else:
-        found = _item_rules(matrix, pad, mine, users, count, out)
-    mark(pad, rater, False)
+        found = _item_rules(matrix, scratch, mine, users, count, out)
+    mark(scratch, rater, False)
     return found

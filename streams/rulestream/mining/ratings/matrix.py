@@ -5,52 +5,78 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulestream.arrays import rows
-from rulestream.arrays.compiled import Array, Row, inline, tight
+from rulestream.arrays.compiled import inline, tight
 from rulestream.arrays.rows import Rows
+from rulestream.arrays.typed import (
+    F4,
+    F8,
+    I4,
+    I8,
+    U1,
+    U2,
+    U8,
+    ArrayOf,
+    Doubles,
+    Element,
+)
+from rulestream.mining.rules.observations import Rated
 
-# `other` is the slot of the item in a user's row, and of the user in an item's.
-# `serial` counts the user's ratings, so that the item's row leads to the same rating in the user's.
-LINK = np.dtype(
-    [("other", "i4"), ("value", "f4"), ("time", "f4"), ("serial", "u2"), ("liked", "u1"), ("explicit", "u1")]
-)
-# Sums over a row, or over the whole matrix. All but `likes` leave out ratings that nobody typed.
-SUMS = [("total", "f8"), ("liked_total", "f8"), ("typed", "i8"), ("typed_likes", "i8"), ("likes", "i8")]
-HEADER = rows.header_type(*SUMS, ("serial", "i8"))
-CHANGE = np.dtype(
-    [
-        ("user", "u8"),
-        ("item", "u8"),
-        ("time", "f8"),
-        ("value", "f4"),
-        ("liked", "u1"),
-        ("explicit", "u1"),
-        ("present", "u1"),  # 0 deletes the rating
-    ],
-    align=True,
-)
+
+class Link(Element):
+    """One rating, as a cell of its user's row or of its item's."""
+
+    other: I4  # the slot of the item in a user's row, and of the user in an item's
+    value: F4
+    time: F4
+    serial: U2  # counts the user's ratings, so that the item's row leads to the same rating in the user's
+    liked: U1
+    explicit: U1
+
+
+class Sums(rows.Header):
+    """Over a row, or over the whole matrix. All but `likes` leave out ratings that nobody typed."""
+
+    total: F8
+    liked_total: F8
+    typed: I8
+    typed_likes: I8
+    likes: I8
+    serial: I8
+
+
+class RatingChange(Element):
+    user: U8
+    item: U8
+    time: F8
+    value: F4
+    liked: U1
+    explicit: U1
+    present: U1  # 0 deletes the rating
+
+
 NEWEST = 256  # an item's row ends with this many of its newest ratings, in order of time
 
 
 class Matrix(NamedTuple):
     users: Rows  # each in the order first rated
     items: Rows
-    overall: Array  # one HEADER
-    scale: Array  # the lowest and the highest rating ever typed
+    overall: ArrayOf[Sums]  # one element
+    scale: Doubles  # the lowest and the highest rating ever typed
 
 
 def empty_matrix() -> Matrix:
-    users, items = rows.empty_rows(HEADER, LINK), rows.empty_rows(HEADER, LINK)
-    return Matrix(users, items, np.zeros(1, HEADER), np.array([np.inf, -np.inf]))
+    users, items = rows.empty_rows(Sums.dtype, Link.dtype), rows.empty_rows(Sums.dtype, Link.dtype)
+    return Matrix(users, items, Sums.zeros(1), np.array([np.inf, -np.inf]))
 
 
 @inline
-def place_in_row(user: Row, serial: int) -> Any:
+def place_in_row(user: Sums, serial: int) -> Any:
     """Where a rating lies in its user's row. Deleting a later one shifts this by one."""
     return max(0, user.size - 1 - ((user.serial - serial) & 0xFFFF))
 
 
 @inline
-def _count(header: Row, link: Row, sign: int) -> None:
+def _count(header: Sums, link: Link, sign: int) -> None:
     header.likes += sign * link.liked
     if link.explicit:
         header.typed += sign
@@ -60,7 +86,7 @@ def _count(header: Row, link: Row, sign: int) -> None:
 
 
 @inline
-def _count_everywhere(matrix: Matrix, user: int, link: Row, sign: int) -> None:
+def _count_everywhere(matrix: Matrix, user: int, link: Link, sign: int) -> None:
     _count(matrix.users.headers[user], link, sign)
     _count(matrix.items.headers[link.other], link, sign)
     _count(matrix.overall[0], link, sign)
@@ -100,7 +126,7 @@ def _add_cell(side: Rows, slot: int) -> Any:
 
 
 @inline
-def _write(matrix: Matrix, change: Row, known: bool) -> None:
+def _write(matrix: Matrix, change: RatingChange, known: bool) -> None:
     users, items = matrix.users, matrix.items
     user, item = rows.insert(users, change.user), rows.insert(items, change.item)
     link = users.cells[_cell(users, user, item) if known else _add_cell(users, user)]
@@ -129,7 +155,7 @@ def _room_needed(side: Rows, slot: int) -> Any:
 
 
 @tight
-def _apply(matrix: Matrix, changes: Array) -> tuple[int, int, int]:
+def _apply(matrix: Matrix, changes: ArrayOf[RatingChange]) -> tuple[int, int, int]:
     """Return how many changes were made, and the cells that the next one needs on each side."""
     users, items = matrix.users, matrix.items
     for n in range(len(changes)):
@@ -150,8 +176,8 @@ def _apply(matrix: Matrix, changes: Array) -> tuple[int, int, int]:
 
 
 @tight
-def locate(matrix: Matrix, user: Any, ratings: Array, links: Array) -> tuple[int, int]:
-    """Write a user's ratings as LINKs, but for items that the matrix lacks. Return their slot and count."""
+def locate(matrix: Matrix, user: Any, ratings: ArrayOf[Rated], links: ArrayOf[Link]) -> tuple[int, int]:
+    """Write a user's ratings as Links, but for items that the matrix lacks. Return their slot and count."""
     count = 0
     for rating in ratings:
         link = links[count]
@@ -161,7 +187,7 @@ def locate(matrix: Matrix, user: Any, ratings: Array, links: Array) -> tuple[int
     return rows.find(matrix.users, user), count
 
 
-def update(matrix: Matrix, changes: Array) -> Matrix:
+def update(matrix: Matrix, changes: ArrayOf[RatingChange]) -> Matrix:
     """Add, replace and delete ratings, in order. The arrays of the matrix returned may be new."""
     deleted = changes[changes["present"] == 0]
     while len(changes):

@@ -7,9 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array, Row, f4, inline, prefetch, tight, u8
+from rulestream.arrays.compiled import f4, inline, prefetch, tight, u8
 from rulestream.arrays.rows import Rows
-from rulestream.mining.ratings.matrix import Matrix, place_in_row
+from rulestream.arrays.typed import (
+    F4,
+    I4,
+    U8,
+    ArrayOf,
+    Element,
+    Ints,
+    SmallInts,
+)
+from rulestream.mining.evidence import Evidence
+from rulestream.mining.ratings.matrix import Link, Matrix, place_in_row
 
 CELL = 8  # the work of reading one rating
 ROW = 100  # and of reaching a row
@@ -18,51 +28,50 @@ THEIRS, ALL_THEIRS = 384, 4096  # ratings read of one neighbour, newest first, a
 FRESH = 10 * 86400  # seconds; the weight of an older rating falls with the fourth root of its age
 MAX_SUGGESTIONS = 64
 
-# A note on a user or an item. All fields are zero between two calls.
-NOTE = np.dtype(
-    [
-        ("weight", "f4"),
-        ("place", "i4"),  # of a user, the rating that the walk came by; of an item, 1 + its place in `mine`
-        ("liked", "u8"),  # of an item: a count of neighbours, or one bit for each
-        ("rated", "u8"),
-    ]
-)
+
+class Note(Element):
+    """On a user or an item. All fields are zero between two calls."""
+
+    weight: F4
+    place: I4  # of a user, the rating that the walk came by; of an item, 1 + its place in `mine`
+    liked: U8  # of an item: a count of neighbours, or one bit for each
+    rated: U8
 
 
 class Notes(NamedTuple):
-    of: Array  # a NOTE for each slot
-    slots: Array  # those that have one, first
-    histogram: Array  # of weights, by their leading bits
+    of: ArrayOf[Note]  # one for each slot
+    slots: SmallInts  # those that have one, first
+    histogram: SmallInts  # of weights, by their leading bits
 
 
-class Pad(NamedTuple):
+class Scratch(NamedTuple):
     users: Notes
     items: Notes
-    work: Array  # one element: what is left of the budget, negative once it has run out
+    work: Ints  # one element: what is left of the budget, negative once it has run out
 
 
 class Rater(NamedTuple):
     """The user that a method works for."""
 
     slot: int  # in the matrix, or -1; that row is never read, as `mine` is newer
-    mine: Array  # LINK, oldest first
+    mine: ArrayOf[Link]  # oldest first
     now: float
 
 
-def pad_for(matrix: Matrix) -> Pad:
+def scratch_for(matrix: Matrix) -> Scratch:
     sizes = len(matrix.users.headers), len(matrix.items.headers)
     users, items = (
-        Notes(np.zeros(size, NOTE), np.zeros(size + 1, np.int32), np.zeros(2048, np.int32)) for size in sizes
+        Notes(Note.zeros(size), np.zeros(size + 1, np.int32), np.zeros(2048, np.int32)) for size in sizes
     )
-    return Pad(users, items, np.zeros(1, np.int64))
+    return Scratch(users, items, np.zeros(1, np.int64))
 
 
 @inline
-def afford(pad: Pad, cells: int) -> Any:
+def afford(scratch: Scratch, cells: int) -> Any:
     """Charge for reading a row, unless the budget has already run out."""
-    if pad.work[0] < 0:
+    if scratch.work[0] < 0:
         return False
-    pad.work[0] -= ROW + CELL * cells
+    scratch.work[0] -= ROW + CELL * cells
     return True
 
 
@@ -73,7 +82,7 @@ def newest(side: Rows, slot: int, most: int) -> slice:
 
 
 @inline
-def foresee_around(matrix: Matrix, slot: int, serial: int, reach: int) -> None:
+def prefetch_around(matrix: Matrix, slot: int, serial: int, reach: int) -> None:
     """Fetch ahead a user's ratings on each side of one. A walk spends most of its time waiting for them."""
     user = matrix.users.headers[slot]
     middle = place_in_row(user, serial)
@@ -82,14 +91,14 @@ def foresee_around(matrix: Matrix, slot: int, serial: int, reach: int) -> None:
 
 
 @tight
-def mark(pad: Pad, rater: Rater, on: bool) -> None:
+def mark(scratch: Scratch, rater: Rater, on: bool) -> None:
     """Note which items the user has rated, or undo that."""
     for n in range(len(rater.mine)):
-        pad.items.of[rater.mine[n].other].place = (n + 1) * on
+        scratch.items.of[rater.mine[n].other].place = (n + 1) * on
 
 
 @inline
-def wipe(note: Row) -> None:
+def wipe(note: Note) -> None:
     note.weight = note.liked = note.rated = 0
 
 
@@ -145,12 +154,12 @@ class Walk(NamedTuple):
 
 
 @tight
-def nearest(matrix: Matrix, pad: Pad, rater: Rater, walk: Walk) -> int:
+def nearest(matrix: Matrix, scratch: Scratch, rater: Rater, walk: Walk) -> int:
     """Note the users who rated what this one lately did, nearest first. Return how many were kept.
 
     A shared item counts for more if it is rare, if both felt the same, and if the other rated it lately.
     """
-    notes, count, mine = pad.users, 0, rater.mine
+    notes, count, mine = scratch.users, 0, rater.mine
     for own in mine[max(0, len(mine) - walk.ratings) :]:
         span = newest(matrix.items, own.other, RATERS)
         for at in range(span.start, span.stop, 4):
@@ -158,7 +167,7 @@ def nearest(matrix: Matrix, pad: Pad, rater: Rater, walk: Walk) -> int:
     for back in range(min(len(mine), walk.ratings)):
         own = mine[len(mine) - 1 - back]
         raters = matrix.items.cells[newest(matrix.items, own.other, RATERS)]
-        if not afford(pad, 2 * len(raters)) and back:
+        if not afford(scratch, 2 * len(raters)) and back:
             break
         rarity = matrix.items.headers[own.other].size ** -0.3
         same = f4(rarity / (1 + back / walk.fade) * (1 if own.liked else walk.dislike))
@@ -178,10 +187,10 @@ def nearest(matrix: Matrix, pad: Pad, rater: Rater, walk: Walk) -> int:
 
 
 @inline
-def vote(pad: Pad, count: int, link: Row, weight: float) -> Any:
+def vote(scratch: Scratch, count: int, link: Link, weight: float) -> Any:
     """Add a neighbour's rating to its item's note. Return the new number of noted items."""
-    note = pad.items.of[u8(link.other)]
-    pad.items.slots[u8(count)] = link.other
+    note = scratch.items.of[u8(link.other)]
+    scratch.items.slots[u8(count)] = link.other
     count += note.rated == 0
     note.weight += weight
     note.liked += link.liked
@@ -190,9 +199,9 @@ def vote(pad: Pad, count: int, link: Row, weight: float) -> Any:
 
 
 @tight
-def report_votes(matrix: Matrix, pad: Pad, count: int, whole: float, out: Array) -> int:
+def report_votes(matrix: Matrix, scratch: Scratch, count: int, whole: float, out: ArrayOf[Evidence]) -> int:
     """Suggest the heaviest items that a neighbour likes. The figures count neighbours."""
-    notes = pad.items
+    notes = scratch.items
     for n in range(count):
         note = notes.of[u8(notes.slots[n])]
         note.weight *= (note.liked > 0) & (note.place == 0)

@@ -2,13 +2,17 @@
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array, Row, kernel, tight, u8
+from rulestream.arrays.compiled import kernel, tight, u8
+from rulestream.arrays.typed import (
+    ArrayOf,
+)
+from rulestream.mining.evidence import Evidence
 from rulestream.mining.ratings.matrix import Matrix
 from rulestream.mining.ratings.nearby import (
     ALL_THEIRS,
     THEIRS,
-    Pad,
     Rater,
+    Scratch,
     Walk,
     afford,
     mark,
@@ -18,7 +22,7 @@ from rulestream.mining.ratings.nearby import (
     vote,
     wipe_all,
 )
-from rulestream.mining.ratings.pearson import PAIRS, add_pair, clear, similarity
+from rulestream.mining.ratings.pearson import PAIRS, Pairs, add_pair, clear, similarity
 
 WALK = Walk(ratings=24, fade=10.0, dislike=0.4, neighbours=80)
 SHRINK = 20.0
@@ -26,31 +30,31 @@ DISLIKE = -0.1  # what a neighbour's dislike counts, beside a like
 
 
 @tight
-def _gather(matrix: Matrix, pad: Pad, rater: Rater, pairs: Row, out: Array) -> int:
-    users = nearest(matrix, pad, rater, WALK)
-    mark(pad, rater, True)
+def _gather(matrix: Matrix, scratch: Scratch, rater: Rater, pairs: Pairs, out: ArrayOf[Evidence]) -> int:
+    users = nearest(matrix, scratch, rater, WALK)
+    mark(scratch, rater, True)
     count, whole, read = 0, 0.0, 0
     for n in range(users):
-        theirs = matrix.users.cells[newest(matrix.users, pad.users.slots[n], THEIRS)]
+        theirs = matrix.users.cells[newest(matrix.users, scratch.users.slots[n], THEIRS)]
         read += len(theirs)
-        if read > ALL_THEIRS or (not afford(pad, 2 * len(theirs)) and n):
+        if read > ALL_THEIRS or (not afford(scratch, 2 * len(theirs)) and n):
             break
         clear(pairs)
         for link in theirs:
-            place = pad.items.of[u8(link.other)].place
+            place = scratch.items.of[u8(link.other)].place
             if place and link.explicit and rater.mine[place - 1].explicit:
                 add_pair(pairs, rater.mine[place - 1].value, link.value)
-        weight = pad.users.of[pad.users.slots[n]].weight * (1 + similarity(pairs, SHRINK))
+        weight = scratch.users.of[scratch.users.slots[n]].weight * (1 + similarity(pairs, SHRINK))
         whole += weight
         for link in theirs:
-            count = vote(pad, count, link, weight * (1 if link.liked else DISLIKE))
-    wipe_all(pad.users, users)
-    found = report_votes(matrix, pad, count, whole, out)
-    mark(pad, rater, False)
+            count = vote(scratch, count, link, weight * (1 if link.liked else DISLIKE))
+    wipe_all(scratch.users, users)
+    found = report_votes(matrix, scratch, count, whole, out)
+    mark(scratch, rater, False)
     return found
 
 
 @kernel
-def liked_by_neighbours(matrix: Matrix, pad: Pad, rater: Rater, out: Array) -> int:
-    """Write EVIDENCE and return how much."""
-    return _gather(matrix, pad, rater, np.zeros(1, PAIRS)[0], out)
+def liked_by_neighbours(matrix: Matrix, scratch: Scratch, rater: Rater, out: ArrayOf[Evidence]) -> int:
+    """Write evidence and return how much."""
+    return _gather(matrix, scratch, rater, np.zeros(1, PAIRS)[0], out)

@@ -8,17 +8,42 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array, Row, i8, inline, kernel, tight
+from rulestream.arrays.compiled import i8, inline, kernel, tight
 from rulestream.arrays.rows import Rows
-from rulestream.mining.ratings.matrix import Matrix
-from rulestream.mining.ratings.nearby import ROW, Notes, Pad, Rater, keep_best, newest, wipe
+from rulestream.arrays.typed import (
+    F8,
+    ArrayOf,
+    Doubles,
+    Element,
+    Ints,
+    SmallInts,
+)
+from rulestream.mining.ratings.matrix import Link, Matrix
+from rulestream.mining.ratings.nearby import ROW, Notes, Rater, Scratch, keep_best, newest, wipe
 
-PAIRS = np.dtype([(name, "f8") for name in ("n", "x", "y", "xx", "yy", "xy")])
-ESTIMATE = np.dtype([("deviation", "f8"), ("weight", "f8")])  # the weight is the sum of similarities
 LONGEST_ROW = 2048
 PAIR = 12  # the work of pairing two ratings
 HALF_TRUST = 1.0  # the sum of similarities at which an estimate has half its full weight of 1
 FILL_IN = 0.3  # the weight of the fill-in
+
+
+class Pairs(Element):
+    """Sums over the pairs of ratings (x, y) that two users, or two items, share."""
+
+    n: F8
+    x: F8
+    y: F8
+    xx: F8
+    yy: F8
+    xy: F8
+
+
+class Estimate(Element):
+    deviation: F8
+    weight: F8  # the sum of similarities
+
+
+PAIRS, ESTIMATE = Pairs.dtype, Estimate.dtype  # for kernels that make arrays of them
 
 
 class Options(NamedTuple):
@@ -28,7 +53,7 @@ class Options(NamedTuple):
 
 
 @inline
-def add_pair(pairs: Row, x: float, y: float) -> None:
+def add_pair(pairs: Pairs, x: float, y: float) -> None:
     x, y = np.float64(x), np.float64(y)
     pairs.n += 1
     pairs.x += x
@@ -39,12 +64,12 @@ def add_pair(pairs: Row, x: float, y: float) -> None:
 
 
 @inline
-def clear(pairs: Row) -> None:
+def clear(pairs: Pairs) -> None:
     pairs.n = pairs.x = pairs.y = pairs.xx = pairs.yy = pairs.xy = 0
 
 
 @inline
-def similarity(pairs: Row, shrink: float) -> Any:
+def similarity(pairs: Pairs, shrink: float) -> Any:
     """Zero where either side never varies."""
     n = pairs.n
     x_spread, y_spread = n * pairs.xx - pairs.x * pairs.x, n * pairs.yy - pairs.y * pairs.y
@@ -54,7 +79,9 @@ def similarity(pairs: Row, shrink: float) -> Any:
 
 
 @tight
-def _compare(ratings: Array, skip: int, across: Rows, pairs: Array, met: Array, work: int) -> tuple[int, int]:
+def _compare(
+    ratings: ArrayOf[Link], skip: int, across: Rows, pairs: ArrayOf[Pairs], met: SmallInts, work: int
+) -> tuple[int, int]:
     """Pair one row's ratings, newest first, with every row that shares them. Return rows met, work left."""
     count = 0
     for n in range(len(ratings) - 1, -1, -1):
@@ -77,12 +104,12 @@ class _Side(NamedTuple):
 
     rows: Rows
     notes: Notes
-    pairs: Array
+    pairs: ArrayOf[Pairs]
     skip: int  # the slot that cannot be its own neighbour
 
 
 @tight
-def _estimate(side: _Side, ratings: Array, overall: float, options: Options, out: Row) -> None:
+def _estimate(side: _Side, ratings: ArrayOf[Link], overall: float, options: Options, out: Estimate) -> None:
     """Average the deviations of the most similar among those who gave, or were given, these ratings."""
     notes, count = side.notes, 0
     for link in ratings:
@@ -104,22 +131,25 @@ def _estimate(side: _Side, ratings: Array, overall: float, options: Options, out
 
 
 @tight
-def _clear_all(pairs: Array, met: Array, count: int) -> None:
+def _clear_all(pairs: ArrayOf[Pairs], met: SmallInts, count: int) -> None:
     for n in range(count):
         clear(pairs[met[n]])
 
 
 @kernel
-def estimates(matrix: Matrix, pad: Pad, rater: Rater, items: Array, pairs: Array, options: Options) -> Array:
-    """Return two rows of ESTIMATE for these item slots: from similar users, and from similar items.
+def estimates(
+    matrix: Matrix, scratch: Scratch, rater: Rater, items: Ints, pairs: ArrayOf[Pairs], options: Options
+) -> ArrayOf[Estimate]:
+    """Return two rows of estimates for these item slots: from similar users, and from similar items.
 
-    `pairs` is zeroed scratch with a PAIRS for every slot. Half the budget goes to comparing users.
+    `pairs` is zeroed scratch with an element for every slot. Half the budget goes to comparing users.
     """
-    found, met = np.zeros((2, len(items)), ESTIMATE), np.empty(len(pairs) + 1, np.int32)
+    found: Any = np.zeros((2, len(items)), ESTIMATE)
+    met = np.empty(len(pairs) + 1, np.int32)
     overall = matrix.overall[0].total / max(1, matrix.overall[0].typed)
-    share, nobody = pad.work[0] // 2, i8(-1)
+    share, nobody = scratch.work[0] // 2, i8(-1)
     count, least = _compare(rater.mine, nobody, matrix.items, pairs, met, share)
-    users = _Side(matrix.users, pad.users, pairs, rater.slot)
+    users = _Side(matrix.users, scratch.users, pairs, rater.slot)
     for n in range(len(items)):
         if items[n] >= 0:
             _estimate(
@@ -135,25 +165,30 @@ def estimates(matrix: Matrix, pad: Pad, rater: Rater, items: Array, pairs: Array
         if items[n] >= 0 and len(latest):
             raters = matrix.items.cells[newest(matrix.items, items[n], LONGEST_ROW)]
             count, left = _compare(raters, rater.slot, matrix.users, pairs, met, share // len(items))
-            _estimate(_Side(matrix.items, pad.items, pairs, items[n]), latest, overall, options, found[1, n])
+            _estimate(
+                _Side(matrix.items, scratch.items, pairs, items[n]), latest, overall, options, found[1, n]
+            )
             _clear_all(pairs, met, count)
             least = min(least, left)
-    pad.work[0] = least
+    scratch.work[0] = least
     return found
 
 
-def blend(matrix: Matrix, mine: Array, items: Array, found: Array, chances: Array) -> Array:
+def blend(
+    matrix: Matrix, mine: ArrayOf[Link], items: Ints, found: ArrayOf[Estimate], chances: Doubles
+) -> Doubles:
     """Mix the two estimates, by their weights, with a fill-in that exists for any user and item.
 
     The fill-in is the item's mean plus the user's leniency. Where the item has few ratings, its mean leans
     on what content says: the mean like and the mean dislike, mixed by the chance of a like.
     """
-    overall, damping, headers = matrix.overall[0], Options().damping, matrix.items.headers
+    overall: Any = matrix.overall[0]
+    damping, headers = Options().damping, matrix.items.headers
     mean, dislikes = overall["total"] / overall["typed"], overall["typed"] - overall["typed_likes"]
     like = overall["liked_total"] / overall["typed_likes"] if overall["typed_likes"] else mean
     dislike = (overall["total"] - overall["liked_total"]) / dislikes if dislikes else mean
 
-    def item_means(slots: Array, prior: Any) -> Any:
+    def item_means(slots: Ints, prior: Any) -> Any:
         total, typed = (headers[name][slots] * (slots >= 0) for name in ("total", "typed"))
         return (total + damping * prior) / (typed + damping)
 

@@ -5,16 +5,20 @@ Similarity is a cosine over nearby ratings, estimated from each item's newest ra
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array, f4, i8, inline, tight, u8
+from rulestream.arrays.compiled import f4, i8, inline, tight, u8
+from rulestream.arrays.typed import (
+    ArrayOf,
+)
+from rulestream.mining.evidence import Evidence
 from rulestream.mining.ratings.matrix import Matrix, place_in_row
 from rulestream.mining.ratings.nearby import (
-    Pad,
     Rater,
+    Scratch,
     afford,
-    foresee_around,
     keep_best,
     mark,
     newest,
+    prefetch_around,
     wipe,
 )
 
@@ -32,15 +36,15 @@ CLOSENESS = np.array(
 
 @inline
 def _read_around(
-    matrix: Matrix, pad: Pad, count: int, slot: int, serial: int, weight: float, back: int
+    matrix: Matrix, scratch: Scratch, count: int, slot: int, serial: int, weight: float, back: int
 ) -> int:
     user = matrix.users.headers[slot]
     middle = place_in_row(user, serial)
     for at in range(max(0, middle - AROUND), min(user.size, middle + AROUND + 1)):
         link = matrix.users.cells[u8(user.start + at)]
         near = CLOSENESS[u8(at - middle + AROUND)] * (f4(DISLIKE) + f4(1 - DISLIKE) * f4(link.liked))
-        note = pad.items.of[u8(link.other)]
-        pad.items.slots[u8(count)] = link.other
+        note = scratch.items.of[u8(link.other)]
+        scratch.items.slots[u8(count)] = link.other
         count += note.rated == 0
         note.weight += f4(weight) * near
         # `rated` is 1, or once somebody likes the item FIRST_BODY + the rating that led there.
@@ -60,30 +64,30 @@ def _raters(matrix: Matrix, rater: Rater, back: int) -> slice:
 
 
 @tight
-def similar_items(matrix: Matrix, pad: Pad, rater: Rater, out: Array) -> int:
-    """Write EVIDENCE and return how much. The figures count the raters of the body that were read."""
-    items, notes, count, whole = matrix.items, pad.items, 0, 0.0
+def similar_items(matrix: Matrix, scratch: Scratch, rater: Rater, out: ArrayOf[Evidence]) -> int:
+    """Write evidence and return how much. The figures count the raters of the body that were read."""
+    items, notes, count, whole = matrix.items, scratch.items, 0, 0.0
     for back in range(min(len(rater.mine), RATINGS)):
         own, share = rater.mine[len(rater.mine) - 1 - back], 1 / (1 + back / FADE)
         raters = items.cells[_raters(matrix, rater, back)]
-        if not afford(pad, 3 * AROUND * len(raters)) and back:
+        if not afford(scratch, 3 * AROUND * len(raters)) and back:
             break
         whole += share
         size = items.headers[own.other].size
         weight = share * size / len(raters) / np.sqrt(size + SMOOTHING)
         for link in raters:
-            foresee_around(matrix, link.other, link.serial, AROUND)
+            prefetch_around(matrix, link.other, link.serial, AROUND)
         for link in raters:
             if link.other != rater.slot:
                 trust = 1 if link.liked == own.liked else DISAGREEMENT
-                count = _read_around(matrix, pad, count, link.other, link.serial, weight * trust, back)
-    mark(pad, rater, True)
+                count = _read_around(matrix, scratch, count, link.other, link.serial, weight * trust, back)
+    mark(scratch, rater, True)
     for slot in notes.slots[:count]:
         note = notes.of[u8(slot)]
         note.weight *= f4((note.liked > 0) & (note.place == 0)) / np.sqrt(
             f4(items.headers[u8(slot)].size + SMOOTHING)
         )
-    mark(pad, rater, False)
+    mark(scratch, rater, False)
     kept = keep_best(notes, count, len(out))
     for n in range(kept):
         note, item = notes.of[notes.slots[n]], items.headers[notes.slots[n]]
