@@ -5,6 +5,7 @@ Kernels never allocate: a caller makes room with `reserve` first, or the kernel 
 `fits` says no and is called again.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,8 +49,8 @@ class Tally(Element):
 class Rows(NamedTuple):
     buckets: ArrayOf[Bucket]  # open addressing, from key to slot
     # Each table has its own kind of header and of cell.
-    headers: Array  # a free slot has key 0, and the next free slot as its start
-    cells: Array
+    headers: ArrayOf[Any]  # a free slot has key 0, and the next free slot as its start
+    cells: ArrayOf[Any]
     tally: ArrayOf[Tally]  # one element
 
 
@@ -60,7 +61,9 @@ def header_type(*fields: Any) -> np.dtype[Any]:
 def empty_rows(header: np.dtype[Any], cell: Any) -> Rows:
     tally = Tally.zeros(1)
     tally["free"] = -1
-    return Rows(Bucket.zeros(32), np.zeros(16, header), np.zeros(64, cell), tally)
+    headers: Any = np.zeros(16, header)
+    cells: Any = np.zeros(64, cell)
+    return Rows(Bucket.zeros(32), headers, cells, tally)
 
 
 def row_count(rows: Rows) -> int:
@@ -193,7 +196,7 @@ def slots_of(rows: Rows, keys: Any) -> Ints:
     return slots
 
 
-def cells_of(rows: Rows, slot: int) -> Array:
+def cells_of(rows: Rows, slot: int) -> ArrayOf[Any]:
     header = rows.headers[slot]
     return rows.cells[header["start"] : header["start"] + header["size"]]
 
@@ -229,7 +232,7 @@ def _close_gaps(rows: Rows, by_start: Ints) -> None:
     rows.tally[0].cells = used
 
 
-def _enlarged(array: Array, used: int, length: int) -> Array:
+def _enlarged(array: Array, used: int, length: int) -> Any:
     """A large array is the start of a far longer one, as copying it would pause the answers.
 
     The untouched end of a zeroed array takes no memory.
@@ -241,18 +244,27 @@ def _enlarged(array: Array, used: int, length: int) -> Array:
     return whole[:length]
 
 
-def _lengthened(cells: Array, used: int, needed: int) -> Array:
+def _lengthened(cells: Array, used: int, needed: int) -> Any:
     """Cells grow by little, so that gaps are closed before they take much memory."""
     spare = min(needed // 2, max(STEP_BYTES // cells.itemsize, needed // 100))
     return _enlarged(cells, used, max(len(cells), needed + spare))
+
+
+def _header_room(rows: Rows, needed: int) -> int:
+    """Return a power of two, less a share that depends on the kind of table.
+
+    Several tables have a row for every item. If all grew at the same item, their pauses would add up.
+    """
+    share = 1 - (rows.headers.itemsize + 3 * rows.cells.itemsize) % 17 / 68
+    return int(share * (1 << (math.ceil(needed / share) - 1).bit_length()))
 
 
 def reserve(rows: Rows, new_rows: int, new_cells: int) -> Rows:
     """Return the same rows with room for more. Cells may have moved: hold no view of them across this."""
     count, slots, used, _ = rows.tally.item()
     if count + new_rows > len(rows.headers):
-        length = 1 << (count + new_rows - 1).bit_length()
-        buckets = Bucket.zeros(2 * length)
+        length = _header_room(rows, count + new_rows)
+        buckets = Bucket.zeros(2 << (length - 1).bit_length())
         _rehash(rows.buckets, buckets)
         rows = rows._replace(buckets=buckets, headers=_enlarged(rows.headers, slots, length))
     if used + new_cells > len(rows.cells):

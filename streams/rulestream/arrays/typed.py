@@ -44,12 +44,14 @@ if TYPE_CHECKING:
 
     class ArrayOf(np.ndarray[Any, Any], Generic[E]):
         @overload  # type: ignore[override]
-        def __getitem__(self, index: int | tuple[int, int]) -> E: ...
+        def __getitem__(self, index: int | np.integer[Any] | tuple[int, int]) -> E: ...
         @overload
-        def __getitem__(self, index: slice | npt.NDArray[Any]) -> Self: ...
+        def __getitem__(self, index: slice | tuple[int, slice] | npt.NDArray[Any]) -> Self: ...
         @overload
         def __getitem__(self, index: str | list[str]) -> npt.NDArray[Any]: ...
         def __getitem__(self, index: Any) -> Any: ...
+        def take(self, places: Any) -> Self: ...  # type: ignore[override]
+        def compress(self, kept: Any) -> Self: ...  # type: ignore[override]
         def __iter__(self) -> Iterator[E]: ...  # type: ignore[override]
 
 else:
@@ -64,11 +66,13 @@ class Element:
     dtype: ClassVar[np.dtype[Any]]
     packer: ClassVar[struct.Struct]  # packs one element from Python, given its fields in order
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, padded: bool = True) -> None:
+        """Unless `padded`, no bytes are left between or after the fields."""
         inherited = [base for base in reversed(cls.__mro__) if Element in base.__mro__[1:]]
         fields = [field for base in inherited for field in base.__annotations__.items()]
-        cls.dtype = np.dtype([(name, *kind.__metadata__) for name, kind in fields], align=True)
+        cls.dtype = np.dtype([(name, *kind.__metadata__) for name, kind in fields], align=padded)
         codes = "".join(cls.dtype[name].base.char * int(np.prod(cls.dtype[name].shape)) for name, _ in fields)
+        codes = codes if padded else "=" + codes.replace("L", "Q").replace("l", "q")
         cls.packer = struct.Struct(codes + "x" * (cls.dtype.itemsize - struct.calcsize(codes)))
 
     @classmethod

@@ -15,8 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array, tight
+from rulestream.arrays.compiled import tight
 from rulestream.arrays.rows import Rows, cells_of, slots_of
+from rulestream.arrays.typed import ArrayOf, Ints
 from rulestream.formats import key_of
 from rulestream.mining.asarm import Index, Lists
 from rulestream.mining.ratings.associations import associated
@@ -28,9 +29,9 @@ from rulestream.mining.ratings.nearby import Rater
 class _Named(NamedTuple):
     rows: Rows
     names: list[str]  # sorted
-    numbers: Array  # for each slot, its place in `names`
+    numbers: Ints  # for each slot, its place in `names`
 
-    def row(self, name: str) -> tuple[int, Array]:
+    def row(self, name: str) -> tuple[int, ArrayOf[Link]]:
         slot = int(slots_of(self.rows, [key_of(name)])[0])
         return slot, cells_of(self.rows, slot) if slot >= 0 else Link.empty(0)
 
@@ -42,7 +43,7 @@ def _named(rows: Rows, names: set[str]) -> _Named:
 
 
 @tight
-def _list_likes(across: Rows, row: Array, numbers: Array, lists: Lists) -> None:
+def _list_likes(across: Rows, row: ArrayOf[Link], numbers: Ints, lists: Lists) -> None:
     count = 0
     for n in range(len(row)):
         header = across.headers[row[n].other]

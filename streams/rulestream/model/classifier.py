@@ -66,7 +66,9 @@ class LikeClassifier:
     def drop_blocked(self) -> None:
         ranked = self._as_fitted.ranked
         if self._blocks and len(ranked):
-            ranked = ranked[[not self._blocks.has(rule.body, rule.label) for rule in self._as_fitted.rules]]
+            ranked = ranked.compress(
+                [not self._blocks.has(rule.body, rule.label) for rule in self._as_fitted.rules]
+            )
         self.fitted = replace(self._as_fitted, ranked=ranked)
         accuracy = laplace_accuracy(ranked, self.fitted.sizes)
         #: P(like) by deciding rule. The last, for "no rule", is NaN.

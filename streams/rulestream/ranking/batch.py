@@ -10,7 +10,7 @@ import numpy as np
 from rulestream.answers import Explained
 from rulestream.arrays.typed import ArrayOf, Keys
 from rulestream.events import Event
-from rulestream.mining.rules.observations import CLICK, RATED, Purchase
+from rulestream.mining.rules.observations import CLICK, RATED, Click, Purchase, Rated
 from rulestream.mining.sieve import ANYTHING, Condition, Where
 from rulestream.ranking.queries import ABSENT, Example, Queries, Query
 
@@ -170,8 +170,8 @@ class Batch:
     def queries(self) -> Queries:
         return Queries(
             Query.read(self._asked),
-            np.frombuffer(self._clicks, CLICK),
-            np.frombuffer(self._ratings, RATED),
+            Click.read(self._clicks),
+            Rated.read(self._ratings),
             Purchase.read(self._purchases) if self._purchases else NO_PURCHASES,
             np.frombuffer(self._keys, "u8"),
             Condition.read(self._conditions) if self._conditions else ANYTHING,

@@ -6,11 +6,11 @@ Values are laid out a feature at a time, for SIMD: that of candidate n is at `ro
 
 import numpy as np
 
-from rulestream.arrays.compiled import Row, f4, inline, u8
+from rulestream.arrays.compiled import f4, inline, u8
 from rulestream.arrays.rows import find
 from rulestream.arrays.select import log2
 from rulestream.arrays.typed import Floats
-from rulestream.mining.rules.support import BURST_SECONDS, TREND_SPANS, support_of
+from rulestream.mining.rules.support import BURST_SECONDS, TREND_SPANS, ItemRow, support_of
 from rulestream.model.leaders import TRIED_FROM
 from rulestream.ranking.gather import RECENT_CLICKS
 from rulestream.ranking.lists import WIDTH
@@ -70,7 +70,7 @@ REPEATS = OF_VISITOR.add("repeats")
 
 
 @inline
-def describe_rules(x: Floats, n: int, found: Candidate, item: Row) -> None:
+def describe_rules(x: Floats, n: int, found: Candidate, item: ItemRow) -> None:
     rarity = f4(1) / np.sqrt(f4(support_of(item)) + f4(1))
     x[LAST_FORWARD * WIDTH + n] = found.last_forward
     x[LAST_BACKWARD * WIDTH + n] = found.last_backward
@@ -89,7 +89,7 @@ def describe_rules(x: Floats, n: int, found: Candidate, item: Row) -> None:
 
 
 @inline
-def describe_item(x: Floats, n: int, found: Candidate, item: Row, now: float, half_life: float) -> None:
+def describe_item(x: Floats, n: int, found: Candidate, item: ItemRow, now: float, half_life: float) -> None:
     support = f4(support_of(item))
     x[FIRED * WIDTH + n] = found.fired
     x[CLICKS * WIDTH + n] = found.clicks

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from rulestream.arrays.compiled import Array, inline
+from rulestream.arrays.compiled import inline
 from rulestream.arrays.typed import F8, I2, I4, U1, U8, ArrayOf, Element, Keys
-from rulestream.mining.rules.observations import Purchase
+from rulestream.mining.rules.observations import Click, Purchase, Rated
 from rulestream.mining.sieve import Where
 
 # The occasions for a list.
@@ -49,8 +49,8 @@ class Query(Element):
 
 class Queries(NamedTuple):
     asked: ArrayOf[Query]
-    clicks: Array  # mining.rules.observations.CLICK
-    ratings: Array  # mining.rules.observations.RATED
+    clicks: ArrayOf[Click]
+    ratings: ArrayOf[Rated]
     purchases: ArrayOf[Purchase]
     keys: Keys  # the excluded, the allowed, those in hand, and the examples' targets
     conditions: Where

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array, Row, direct, inline, u8
+from rulestream.arrays.compiled import Array, direct, inline, u8
 from rulestream.arrays.rows import (
     Rows,
     cell_places,
@@ -27,6 +27,7 @@ from rulestream.arrays.rows import (
 )
 from rulestream.formats import key_of
 from rulestream.mining.content.terms import GROUP, MOST_TERMS, Term
+from rulestream.mining.rules.support import ItemRow
 
 MOST_POSTED = 256  # items that a term lists
 DOUBLING = 6 * 3600  # an item that is this many seconds fresher is as hot as one with twice the trend
@@ -50,7 +51,7 @@ def empty_index() -> Index:
 
 
 @inline
-def _heat(item: Row) -> int:
+def _heat(item: ItemRow) -> int:
     doublings = max(item.born / DOUBLING, item.latest / DOUBLING + np.log2(1 + item.trend[0]))
     return (int(2 * doublings) + 1) << TIE_BITS | int(item.key >> u8(64 - TIE_BITS))
 

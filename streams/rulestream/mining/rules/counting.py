@@ -6,7 +6,7 @@ order of a row's cells, which `mine` changes whenever the clock says so.
 
 from typing import NamedTuple
 
-from rulestream.arrays.compiled import Array, Row, i8, inline, tight, u8
+from rulestream.arrays.compiled import Array, i8, inline, tight, u8
 from rulestream.arrays.rows import Rows, find, fits, insert, prefetch_row, resize, room_for
 from rulestream.arrays.typed import ArrayOf, Ints
 from rulestream.mining.rules.observations import UNIT, Observation
@@ -15,6 +15,8 @@ from rulestream.mining.rules.support import (
     RECENT_SUPPORT,
     TICK,
     TREND_SPANS,
+    ItemRow,
+    Rule,
     current_strength,
     strength,
     support_of,
@@ -40,7 +42,7 @@ def _plus(count: int, amount: int) -> int:
 
 
 @inline
-def _meet(item: Row, visitor: int) -> None:
+def _meet(item: ItemRow, visitor: int) -> None:
     """Each byte of `visitor` names a bit. Whoever sets no new one has, most likely, been here before."""
     is_new = False
     for shift in range(0, 32, 8):
@@ -59,7 +61,7 @@ def _faded_sum(old: float, new: float, ahead: float) -> float:
 
 
 @inline
-def _add_own(item: Row, seen: Observation, half_life: float) -> None:
+def _add_own(item: ItemRow, seen: Observation, half_life: float) -> None:
     if item.born == 0:
         item.born = seen.time
     if seen.visitor:
@@ -85,7 +87,7 @@ def _add_own(item: Row, seen: Observation, half_life: float) -> None:
 
 
 @tight
-def _halve(rows: Rows, item: Row) -> None:
+def _halve(rows: Rows, item: ItemRow) -> None:
     """Let habits fade with evidence rather than with the calendar."""
     halved_support = i8(item.sessions // 2 + item.likes // 2)
     kept = 0
@@ -111,7 +113,7 @@ def _halve(rows: Rows, item: Row) -> None:
 
 
 @inline
-def _weakest(cells: Array, item: Row) -> int:
+def _weakest(cells: Array, item: ItemRow) -> int:
     """Recent strength weighs about as much as the average over the row's whole life.
 
     Purchases are weighed against the body's purchases, or the many rules from views would push them out.
@@ -219,7 +221,7 @@ def add(
 
 
 @inline
-def _rank(item: Row, rule: Row) -> tuple[float, int]:
+def _rank(item: ItemRow, rule: Rule) -> tuple[float, int]:
     return current_strength(item, rule), rule.head
 
 

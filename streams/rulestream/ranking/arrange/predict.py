@@ -1,9 +1,7 @@
 """`predict`: the rating that the visitor would give each entry."""
 
-import numpy as np
-
 from rulestream.arrays.typed import Keys
-from rulestream.mining.rules.observations import RATED
+from rulestream.mining.rules.observations import Rated
 from rulestream.ranking.arrange.step import Draft
 from rulestream.ranking.batch import Context, Request
 
@@ -20,9 +18,9 @@ def add_predictions(draft: Draft, request: Request) -> None:
 def _predict(draft: Draft, context: Context, items: Keys) -> list[float]:
     """Until anyone types a rating, each prediction is the lowest like."""
     ratings = draft.model.ratings
-    if not ratings.matrix.overall[0]["typed"]:
+    if not ratings.matrix.overall["typed"][0]:
         return [draft.settings.like_from] * len(items)
-    rater = ratings.rater(context.visitor, np.frombuffer(context.ratings, RATED), context.now)
+    rater = ratings.rater(context.visitor, Rated.read(context.ratings), context.now)
     chances = draft.model.classifier.like_chances(context.visitor, items)
     estimates = ratings.estimate(rater, items, chances, draft.settings.budget_ms)
     draft.tally["budget_misses", "neighbours"] += ratings.missed

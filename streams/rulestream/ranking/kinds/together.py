@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from rulestream.arrays.compiled import Row, direct, inline
+from rulestream.arrays.compiled import direct, inline
 from rulestream.arrays.rows import Rows, find
 from rulestream.arrays.typed import ArrayOf, Keys
 from rulestream.mining.evidence import Evidence
-from rulestream.mining.rules.support import MAX_RULES, standing
+from rulestream.mining.rules.support import MAX_RULES, ItemRow, Rule, standing
 from rulestream.model.repeats import category_of
 from rulestream.ranking.arrange.step import Draft
 from rulestream.ranking.batch import Request
@@ -25,7 +25,7 @@ SAME_CATEGORY = 0.25  # what an item counts that is of the body's category, but 
 
 
 @inline
-def _by_orders(body: Row, rule: Row, head: Row, all_orders: int) -> float:
+def _by_orders(body: ItemRow, rule: Rule, head: ItemRow, all_orders: int) -> float:
     """Return how much likelier the head is with the body than in any order, or 0 for an alternative."""
     if rule.orders * float(body.sessions) < COMPARED * rule.together * float(body.orders):
         return 0.0
@@ -37,7 +37,7 @@ def _by_orders(body: Row, rule: Row, head: Row, all_orders: int) -> float:
 
 
 @inline
-def _by_sessions(body: Row, rule: Row, head: Row) -> float:
+def _by_sessions(body: ItemRow, rule: Rule, head: ItemRow) -> float:
     """Merged counts do not say how many orders there were, so a cosine stands in for the lift."""
     cosine = rule.together / np.sqrt((body.sessions + 1.0) * (head.sessions + 1.0))
     return cosine * (1 - body.orders / BUILT_UP) ** 4

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array, direct, f4, inline, tight
+from rulestream.arrays.compiled import direct, f4, inline, tight
 from rulestream.arrays.numbering import number_of
 from rulestream.arrays.rows import Rows, find, prefetch_row
 from rulestream.arrays.typed import ArrayOf, Floats
@@ -16,6 +16,7 @@ from rulestream.mining.content.search import FOR_EACH_RULE, RULES_READ, SIMILAR,
 from rulestream.mining.content.taste import Taste, empty_taste, forget_items, meet, weigh
 from rulestream.mining.content.terms import GROUP, terms_of
 from rulestream.mining.evidence import Evidence
+from rulestream.mining.rules.observations import Click, Rated
 from rulestream.model.content import record_of
 from rulestream.model.model import Model
 from rulestream.model.records import Listing
@@ -109,7 +110,7 @@ def _refit(sample: Sample, listings: Mapping[int, Listing]) -> list[Record]:
 
 
 @inline
-def _meet_clicks(taste: Taste, index: Index, clicks: Array, query: Query) -> None:
+def _meet_clicks(taste: Taste, index: Index, clicks: ArrayOf[Click], query: Query) -> None:
     last, recent = 1.0, 1.0
     for n in range(query.clicks_end - 1, max(query.history, query.clicks_end - CLICKS_MET) - 1, -1):
         meet(taste, index, clicks[n].item, last, recent, 1.0)
@@ -119,7 +120,7 @@ def _meet_clicks(taste: Taste, index: Index, clicks: Array, query: Query) -> Non
 
 
 @inline
-def _meet_likes(taste: Taste, index: Index, ratings: Array, query: Query) -> None:
+def _meet_likes(taste: Taste, index: Index, ratings: ArrayOf[Rated], query: Query) -> None:
     last = recent = 0.0 if in_session(query) else 1.0
     for n in range(query.ratings_end - 1, max(query.ratings, query.ratings_end - LIKES_MET) - 1, -1):
         if ratings[n].liked:
@@ -193,7 +194,7 @@ def _describe(
     queries: Queries, shortlists: Shortlists, index: Index, habits: Rows, taste: Taste, values: Floats
 ) -> None:
     for n in range(shortlists.length):
-        picks = shortlists.picks[n][: shortlists.sizes[n]]
+        picks = shortlists.picks[n, : shortlists.sizes[n]]
         if not len(picks):
             continue
         _learn_taste(taste, index, habits, queries, queries.asked[shortlists.first + n])

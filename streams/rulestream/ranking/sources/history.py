@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from rulestream.arrays.compiled import Row, direct, f4, i8, inline, u8
+from rulestream.arrays.compiled import direct, f4, i8, inline, u8
 from rulestream.arrays.numbering import MOST_NUMBERED, Numbering, empty_numbering, number, number_of, restart
 from rulestream.arrays.rows import Rows, find
 from rulestream.arrays.select import offer
 from rulestream.arrays.typed import ArrayOf, Floats, Ints
 from rulestream.mining.evidence import Evidence
 from rulestream.mining.rules.observations import Purchase
+from rulestream.mining.rules.support import ItemRow
 from rulestream.model.model import Model
 from rulestream.ranking.lists import Shortlists
 from rulestream.ranking.pool import Best, empty_best
@@ -83,7 +84,7 @@ def _share(purchase: Purchase, orders: int, sums: Floats, fade: float) -> float:
 
 
 @inline
-def _chance(purchase: Purchase, orders: int, item: Row) -> float:
+def _chance(purchase: Purchase, orders: int, item: ItemRow) -> float:
     """A first guess that the next order holds it. It is zero for what nobody has ever bought again."""
     again = i8(purchase.times) - 1
     habit = (again + 2 * item.rebuyers / (item.buyers + 1)) / (again + 2)
@@ -123,7 +124,7 @@ def _short(key: int) -> int:
 
 
 @inline
-def _describe_purchase(purchase: Purchase, orders: int, item: Row, now: float, values: Floats) -> None:
+def _describe_purchase(purchase: Purchase, orders: int, item: ItemRow, now: float, values: Floats) -> None:
     since = max(now - purchase.last, 0.0)
     values[BOUGHT] = 1
     values[TIMES] = purchase.times
@@ -141,7 +142,7 @@ def _describe(
     queries: Queries, shortlists: Shortlists, items: Rows, numbering: Numbering, columns: Ints, values: Floats
 ) -> None:
     for n in range(shortlists.length):
-        query, picks = queries.asked[shortlists.first + n], shortlists.picks[n][: shortlists.sizes[n]]
+        query, picks = queries.asked[shortlists.first + n], shortlists.picks[n, : shortlists.sizes[n]]
         purchases = queries.purchases[query.purchases : query.purchases_end]
         if not len(purchases) or not len(picks):
             continue
