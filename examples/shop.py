@@ -1,9 +1,9 @@
 """A small shop on Rulestream: it announces its goods, shows shelves, and reports clicks and orders.
 
     python examples/shop.py                            # with `rulestream serve`
-    python examples/shop.py --broker 127.0.0.1:9092    # with a worker: events go through Kafka
+    python examples/shop.py --broker 127.0.0.1:9092    # with a worker: all goes through Kafka
 
-Its goods and its pages are in shop_pages.py. All that concerns Rulestream is here.
+Its goods and its pages are in shop_pages.py. With --broker and no --url, shop_topic.py gets the shelves.
 """
 
 import argparse
@@ -13,9 +13,11 @@ import secrets
 import shop_pages as pages
 from aiohttp import web
 from shop_pages import GOODS
+from shop_topic import TopicShelves
 
 from rulestream.client import Client, KafkaSettings
 
+URL = "http://127.0.0.1:8080"
 # A placement is a shelf that the console can change and report on, with no change to this code.
 PLACEMENTS = {
     "shop-home": {"ours": {"top": 4, "max_per": {"aisle": 2}}},
@@ -36,13 +38,14 @@ def announce(client):
 
 
 class Shop:
-    def __init__(self, client):
+    def __init__(self, client, lists):
         self.client = client
+        self.lists = lists  # the client itself, unless the lists come by Kafka
 
     async def shelves(self, request, shelves, **shared):
-        """One call gets a page's shelves, with no article twice. If it is late, the page goes without."""
+        """One call gets all the shelves of a page. If it is late, the page goes without."""
         only_ours = {"candidates": list(GOODS), "session": session_of(request)}
-        answers = await self.client.ashelves(list(shelves.values()), **only_ours, **shared)
+        answers = await self.lists.ashelves(list(shelves.values()), **only_ours, **shared)
         return "".join(pages.shelf(title, answer) for title, answer in zip(shelves, answers, strict=True))
 
     async def home(self, request):
@@ -124,7 +127,7 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--url", default="http://127.0.0.1:8080", help="of `serve` or of any worker")
+    parser.add_argument("--url", help=f"of `serve` or of any worker; without --broker, {URL}")
     parser.add_argument("--broker")
     parser.add_argument("--topic-prefix", default="rulestream")
     parser.add_argument("--port", type=int, default=8000)
@@ -133,11 +136,13 @@ def main():
     )
     flags = parser.parse_args()
     kafka = KafkaSettings(broker=flags.broker, topic_prefix=flags.topic_prefix) if flags.broker else None
-    with Client(
-        kafka, url=flags.url, key=os.environ.get("RULESTREAM_API_KEY"), timeout=flags.timeout
-    ) as client:
+    url = flags.url or (None if kafka else URL)
+    with Client(kafka, url=url, key=os.environ.get("RULESTREAM_API_KEY"), timeout=flags.timeout) as client:
         announce(client)
-        shop, app = Shop(client), web.Application()
+        app = web.Application()
+        shop = Shop(client, client if url else TopicShelves(client))
+        if not url:
+            app.cleanup_ctx.append(shop.lists.follow)
         app.add_routes(
             [
                 web.get("/", shop.home),

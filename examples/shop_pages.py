@@ -76,6 +76,8 @@ def _why(because):
 
 def shelf(title, answer):
     """An empty list shows no shelf at all."""
+    if answer is None:
+        return ""
     query = f"?{urlencode({'list': answer.list_id})}" if answer.list_id else ""
     return _section(title, [_tile(entry.item, query, _why(entry.because)) for entry in answer.items], "shelf")
 

@@ -1,7 +1,10 @@
 """A small shop's history, for the tests of the look-ups and of the console."""
 
+from pathlib import Path
+
 from tests.servers import call, clicks
 
+SHOP = Path(__file__).parents[2] / "examples/shop.py"
 FULL, READ = "full-secret", "read-secret"
 FLAGS = [f"--api-key={FULL}", f"--read-key={READ}", "--picture-hosts=pictures.example", "--min-visitors=5"]
 MARKUP = "<img src=x onerror=\"document.title='ran'\">"

@@ -1,18 +1,23 @@
 """The API, the console and the demo traffic on two real workers."""
 
+import re
 import signal
 import subprocess
+import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import count, cycle, product
+from urllib.request import urlopen
 
 import pytest
 from playwright.sync_api import expect
 
 from rulestream.formats import visitor_key
 from rulestream.runtime.kafka.settings import KafkaSettings
+from tests.broker import free_port
 from tests.servers import call, clicks, items_of, support
-from tests.web.camping import open_console
+from tests.web.camping import SHOP, open_console
 from tests.workers import RULESTREAM, Worker, click, cluster_flags, until
 
 KEY = "shared-secret"
@@ -28,10 +33,10 @@ def cluster(broker, tmp_path_factory):
         until(
             lambda: all(w.is_ready() and w.metrics().get("table_rows/partitions") == 1 for w in (a, b)), 280
         )
-        taught = [event for n in range(5) for event in clicks(f"t{n}", "tent", "stove")]
+        taught = [event for n in range(5) for event in clicks(f"t{n}", "canoe", "paddle")]
         taught += [event for n in range(9) for event in clicks(f"t{n + 5}", "grinder")]
-        assert call(a, "/v1/events", taught + [clicks(user, "tent")[0] for user in USERS], KEY)[0] == 202
-        until(lambda: all(support(worker, "tent", "stove", KEY) == 5 for worker in (a, b)))
+        assert call(a, "/v1/events", taught + [clicks(user, "canoe")[0] for user in USERS], KEY)[0] == 202
+        until(lambda: all(support(worker, "canoe", "paddle", KEY) == 5 for worker in (a, b)))
         yield kafka, a, b
 
 
@@ -42,7 +47,7 @@ def ask(worker, user, **more):
 
 
 def knows_the_session(answer):
-    return "degraded" not in answer and answer["items"][0]["because"]["if"] == ["tent"]
+    return "degraded" not in answer and answer["items"][0]["because"]["if"] == ["canoe"]
 
 
 def test_either_worker_answers_for_every_visitor(cluster):
@@ -65,7 +70,7 @@ def test_requests_that_are_passed_on_together_each_get_their_own_answer(cluster)
 def test_either_worker_stores_a_click_and_gives_its_list(cluster):
     _, *workers = cluster
     for n, (worker, user) in enumerate(product(workers, USERS)):
-        event = click(user, "tent", top=1, timeout_ms=20_000) | ({"id": f"e{n}"} if n < 2 else {})
+        event = click(user, "canoe", top=1, timeout_ms=20_000) | ({"id": f"e{n}"} if n < 2 else {})
         status, answer = call(worker, "/v1/events?answer=true", event, KEY)
         assert (status, answer["trigger"], answer["event"]) == (200, "click", event.get("id"))
         assert knows_the_session(answer)
@@ -78,7 +83,7 @@ def test_either_worker_makes_a_page_and_shows_what_is_held_on_any_visitor(cluste
         first, second = call(worker, "/v1/recommend", shelves, KEY)[1]
         assert (knows_the_session(first), items_of(second)) == (True, ["grinder"])
         held = call(worker, f"/v1/visitors?user={user}", key=KEY)[1]
-        assert held["sessions"][0]["clicks"][0]["item"] == "tent"
+        assert held["sessions"][0]["clicks"][0]["item"] == "canoe"
 
 
 def test_the_console_works_with_both_workers_behind_one_address(cluster, page):
@@ -89,8 +94,8 @@ def test_the_console_works_with_both_workers_behind_one_address(cluster, page):
         url = route.request.url.replace(f":{workers[0].port}/", f":{next(ports)}/")
         route.fulfill(response=route.fetch(url=url))
 
-    def offer_the_stove():
-        return ["stove" in items_of(ask(worker, None, items=["tent"], top=5)) for worker in workers]
+    def offer_the_paddle():
+        return ["paddle" in items_of(ask(worker, None, items=["canoe"], top=5)) for worker in workers]
 
     page.route("**/v1/**", to_the_next_worker)
     open_console(page, workers[0], key=KEY)
@@ -98,13 +103,29 @@ def test_the_console_works_with_both_workers_behind_one_address(cluster, page):
     expect(page.locator("#throughput b")).to_have_text("0")
     total = sum(call(worker, "/v1/stats", key=KEY)[1]["events"] for worker in workers)
     expect(page.locator("#throughput .note")).to_contain_text(f"{total} since the start")
-    page.goto(f"{page.url}articles?item=tent")
+    page.goto(f"{page.url}articles?item=canoe")
     page.get_by_role("button", name="Block").click()
     expect(page.get_by_role("button", name="Unblock")).to_be_visible()
-    until(lambda: offer_the_stove() == [False, False])
+    until(lambda: offer_the_paddle() == [False, False])
     page.get_by_role("button", name="Unblock").click()
     expect(page.locator("#toast")).to_contain_text("in use again")
-    until(lambda: offer_the_stove() == [True, True])
+    until(lambda: offer_the_paddle() == [True, True])
+
+
+def test_the_example_shop_gets_its_shelves_from_the_topic(cluster):
+    kafka, port = cluster[0], free_port()
+    flags = [f"--broker={kafka.broker}", f"--topic-prefix={kafka.topic_prefix}", f"--port={port}"]
+
+    def alternatives():
+        with suppress(OSError), urlopen(f"http://127.0.0.1:{port}/goods/boots") as page:
+            return re.findall(r"Alternatives</h2>.*?<b>(.*?)</b>", page.read().decode())
+
+    with subprocess.Popen([sys.executable, SHOP, *flags, "--timeout=10"]) as shop:
+        try:
+            assert until(alternatives, 60) == ["Trail shoes"]
+        finally:
+            shop.terminate()
+    assert shop.returncode == 0
 
 
 def test_demo_traffic_reaches_the_workers_until_it_is_stopped(cluster):
@@ -122,14 +143,14 @@ def test_a_worker_answers_while_the_other_hangs_dies_and_is_replaced(cluster):
     _, survivor, other = cluster
     (user,) = [user for user in USERS if "degraded" in ask(survivor, user, timeout_ms=0)]
     other.process.send_signal(signal.SIGSTOP)
-    answer = ask(survivor, user, items=["tent"])
-    assert (answer["degraded"], items_of(answer)) == (True, ["stove"])
-    late = call(survivor, "/v1/events?answer=true", click(user, "tent", top=1, timeout_ms=50), KEY)[1]
-    assert (late["degraded"], late["trigger"], items_of(late)) == (True, "click", ["stove"])
+    answer = ask(survivor, user, items=["canoe"])
+    assert (answer["degraded"], items_of(answer)) == (True, ["paddle"])
+    late = call(survivor, "/v1/events?answer=true", click(user, "canoe", top=1, timeout_ms=50), KEY)[1]
+    assert (late["degraded"], late["trigger"], items_of(late)) == (True, "click", ["paddle"])
     state = call(survivor, "/v1/cluster", key=KEY)[1]
     assert (len(state["workers"]), len(state["silent"]), state["complete"]) == (1, 1, False)
     other.kill()
     assert ask(survivor, user, timeout_ms=60_000)["items"]  # a broken connection waits for nothing
-    assert call(survivor, "/v1/events", clicks("during", "tent", "stove"), KEY)[0] == 202
+    assert call(survivor, "/v1/events", clicks("during", "canoe", "paddle"), KEY)[0] == 202
     until(lambda: knows_the_session(ask(survivor, user)), every=0.02)  # and each answer meanwhile is a 200
-    until(lambda: support(survivor, "tent", "stove", KEY) == 6)
+    until(lambda: support(survivor, "canoe", "paddle", KEY) == 6)

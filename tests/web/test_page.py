@@ -157,7 +157,7 @@ def test_demo_serve_shows_live_figures(page, tmp_path):
         page.goto(f"http://127.0.0.1:{server.wait_ready().port}/")
         for figure in ("throughput", "latency", "hits"):
             expect(page.locator(f"#{figure} b")).to_contain_text(re.compile("[1-9]"))
-        expect(page.locator("#list li")).to_have_count(8)
+        expect(page.locator("#list li")).to_have_count(10)
         assert server.stop() == 0
 
 

@@ -3,16 +3,14 @@
 import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 from urllib.request import urlopen
 
 from playwright.sync_api import expect
 
 from tests.broker import free_port
 from tests.servers import Server, call
+from tests.web.camping import SHOP
 from tests.workers import until
-
-SHOP = Path(__file__).parents[2] / "examples/shop.py"
 
 
 def test_the_first_visitor_gets_shelves_and_their_order_reaches_the_report(page, tmp_path):

@@ -6,13 +6,16 @@ import { bar, empty, tag } from "./frame.js";
 import { reason, sourceName } from "./reasons.js";
 
 /** Each row leads to its article's page, or calls `onPick` if that is given. */
-export function rankedList({ items, degraded }, { onPick, nothing = "There is nothing to show yet." } = {}) {
+export function rankedList(
+  { items, degraded },
+  { onPick, inHand, nothing = "There is nothing to show yet." } = {},
+) {
   if (!items.length) return empty(nothing);
   const best = Math.max(...items.map((entry) => entry.score)) || 1;
 
   function row({ item, score, because }) {
     const parts = [
-      articleLine(item, because && reason(because)),
+      articleLine(item, because && reason(because, inHand)),
       h("span.price", priceOf(item)),
       h("span.source", because && tag(sourceName(because.source), "accent")),
       Object.assign(bar(score / best), { title: `score ${score}` }),

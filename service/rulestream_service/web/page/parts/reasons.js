@@ -16,7 +16,8 @@ export const KINDS = new Map([
 
 const OFTEN = { support: 5, confidence: 0.1 };
 
-const names = (body) => joined(body.map((item) => h("b", titleOf(item))));
+const names = ({ if: body, inHand }) =>
+  joined(body.map((item) => (item === inHand ? "this article" : h("b", titleOf(item)))));
 const figures = ({ support, confidence }, unit) => [
   " ",
   h("span.evidence", `· ${counted(support, unit)}, ${percent(confidence)}`),
@@ -30,7 +31,7 @@ function howOften({ support, confidence }) {
 
 const byRule = (words, unit) => (because) => [
   `${howOften(because)} ${words} `,
-  names(because.if),
+  names(because),
   figures(because, unit),
 ];
 const wentWith = byRule("seen with", "visit");
@@ -82,7 +83,7 @@ const SOURCES = new Map(
     ],
     similar: [
       "alike",
-      (because) => ["Is like ", names(because.if), ` · ${counted(because.support, "trait")} in common`],
+      (because) => ["Is like ", names(because), ` · ${counted(because.support, "trait")} in common`],
     ],
     attribute_rule: ["attributes", byAttributes],
     trending: ["trending", () => "Popular just now"],
@@ -95,7 +96,8 @@ const SOURCES = new Map(
 
 export const sourceName = (source) => SOURCES.get(source)?.[0] ?? spaced(source);
 
-export function reason(because) {
+/** On an article's own page, give it as `inHand`, so that its name is not repeated. */
+export function reason(because, inHand) {
   const words = SOURCES.get(because.source)?.[1];
-  return words ? words(because) : sourceName(because.source);
+  return words ? words({ ...because, inHand }) : sourceName(because.source);
 }

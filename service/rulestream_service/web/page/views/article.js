@@ -54,7 +54,7 @@ function shelves(item, query) {
   let kind = SHELVES.includes(query.get("shelf")) ? query.get("shelf") : SHELVES[0];
   const list = live(
     async () => (await namedList({ items: [item], kind, top: 8 })).items,
-    (items) => rankedList({ items }),
+    (items) => rankedList({ items }, { inHand: item }),
   );
 
   function choose(chosen) {

@@ -28,7 +28,7 @@ export function explorer(query) {
   async function load() {
     await lookUp(trail);
     if (!seen.children.length) showTrail(); // after a reload, once the names are known
-    return (await namedList({ items: trail, top: 8 })).items;
+    return (await namedList({ items: trail, top: 10 })).items;
   }
 
   const list = live(load, (items) => rankedList({ items }, { onPick: lookAt, nothing: NOTHING }), {
