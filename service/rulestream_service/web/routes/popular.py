@@ -29,7 +29,7 @@ class Recommended(Item):
 
 
 class MostRecommended(msgspec.Struct):
-    """Of the `lists` that the latest visits would end with, how many hold each article."""
+    """Of the `lists` that the latest visitors would get now, how many hold each article."""
 
     lists: int
     items: list[Recommended]

@@ -15,7 +15,7 @@ from rulestream.formats import visitor_key
 from rulestream.mining.rules.observations import CLICK, RATED, Purchase
 from rulestream.model.model import Model
 from rulestream.stages import facts
-from rulestream.stages.visit.sessions import Session
+from rulestream.stages.visit.sessions import Session, Visitor
 from rulestream.stages.visit.stage import Visit
 
 
@@ -152,11 +152,14 @@ def held_on(visit: Visit, model: Model, user: str | None, session: str | None) -
     return held if any(msgspec.structs.astuple(held)[2:]) else None
 
 
+def _request_by(visitor: Visitor) -> Event:
+    return Event("request", visitor.user, None if visitor.user else visitor.sessions[-1].name)
+
+
 def latest_requests(visit: Visit, most: int, at_once: int) -> Iterator[list[Event]]:
-    """Yield, a few at a time, a request at the end of each of the latest visitors' last sessions."""
+    """Yield, a few at a time, a request in the name of each of the visitors who were seen last."""
     visitors = visit.state.visitors
     keys = list(islice(reversed(visitors.table), most))
     for start in range(0, len(keys), at_once):
         some = map(visitors.load, keys[start : start + at_once])
-        latest = [(one.user, one.sessions[-1]) for one in some if one.sessions]
-        yield [Event("request", user, session.name, time=session.last) for user, session in latest]
+        yield [_request_by(visitor) for visitor in some if visitor.sessions]

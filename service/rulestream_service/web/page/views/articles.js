@@ -45,7 +45,7 @@ function mostRecommended(reload) {
       share(one.lists / lists),
       hideButton(one.item, reload),
     ]);
-    const note = `In the lists for the latest ${counted(lists, "visit")}. Look for postage, fees and samples.`;
+    const note = `In the lists that the latest ${counted(lists, "visitor")} would get now. Look for postage, fees and samples.`;
     return [h("p.note", note), table(["Article", "#Share of lists", ""], rows)];
   }
 
