@@ -177,3 +177,19 @@ def test_rows_restored_unmined_do_not_count_the_downtime_as_staleness():
     restored.restore(count.changes(out))
     restored.tick(site.now + 3600, 1.0, out)
     assert (out.tally["rows", "mined"], out.changed_since) == (1, [])
+
+
+def test_a_strong_rule_that_starts_late_keeps_its_count_among_large_baskets():
+    site, rng = Site(partitions=1, max_heads=16, sources=()), random.Random(0)
+    orders = [["hub", *rng.sample(range(60), 30), *["late"] * (n >= 30 and n % 4 > 0)] for n in range(150)]
+    for n, lines in enumerate(orders):
+        if n == 40:  # what is set aside must outlast a restart
+            rows = list(site.runtime.rows("count"))
+            _, count = site.runtime.engine.new_stages(0)
+            count.restore(rows)
+            site.runtime.engine.counts[0] = site.runtime.stages[0]["count"] = count
+        site.send("click", order=n, items=lines[::-1], respond=False)
+    site.send("click", order="last", items=["hub", "late"])
+    assert site.counts()["hub", "late"]["together"] == 1 + sum("late" in lines for lines in orders)
+    for (_, head), row in ((key, row) for key, row in site.counts().items() if key[0] == "hub"):
+        assert row["together"] <= 1 + sum(head in map(str, lines) for lines in orders)

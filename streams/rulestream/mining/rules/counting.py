@@ -9,6 +9,7 @@ from typing import NamedTuple
 from rulestream.arrays.compiled import Array, i8, inline, tight, u8
 from rulestream.arrays.rows import Rows, find, fits, insert, prefetch_row, resize, room_for
 from rulestream.arrays.typed import ArrayOf, Ints
+from rulestream.mining.rules import reserve
 from rulestream.mining.rules.observations import UNIT, Observation
 from rulestream.mining.rules.support import (
     BURST_SECONDS,
@@ -134,9 +135,10 @@ def _weakest(cells: Array, item: ItemRow) -> int:
 
 
 @inline
-def _admit(rows: Rows, slot: int, seen: Observation, most: int) -> int:
-    """Give a new head an empty cell, and return where it is."""
+def _admit(rows: Rows, reserves: Rows, slot: int, seen: Observation, most: int) -> int:
+    """Give a new head a cell, and return where it is."""
     item = rows.headers[slot]
+    kept = find(reserves, item.key)
     recent = 0
     if item.size < most:
         resize(rows, slot, item.size + 1)
@@ -144,16 +146,28 @@ def _admit(rows: Rows, slot: int, seen: Observation, most: int) -> int:
     else:
         at = _weakest(rows.cells, item)
         recent = rows.cells[at].recent // 2  # or newcomers could only ever replace each other
+        if kept >= 0:
+            reserve.set_aside(reserves, kept, rows.cells[at])
     rule = rows.cells[at]
     rule.head = seen.head
     rule.latest = seen.time // TICK
     rule.recent = recent
     rule.together = rule.follows = rule.liked = rule.orders = rule.forward = rule.backward = 0
+    if kept >= 0:
+        reserve.bring_back(reserves, kept, rule)
     return at
 
 
 @inline
-def _add_rule(rows: Rows, slot: int, seen: Observation, most: int) -> None:
+def _lacks_reserve(reserves: Rows, item: ItemRow, seen: Observation, most: int) -> bool:
+    """Only baskets call for one. They alone give a rule the same weight in both directions."""
+    in_basket = seen.forward == seen.backward and seen.forward > 0
+    is_due = in_basket and item.size >= most and item.sessions >= reserve.FROM_SESSIONS
+    return bool(is_due and find(reserves, item.key) < 0)
+
+
+@inline
+def _add_rule(rows: Rows, reserves: Rows, slot: int, seen: Observation, most: int) -> None:
     item = rows.headers[slot]
     at = item.start
     end = item.start + item.size
@@ -164,7 +178,7 @@ def _add_rule(rows: Rows, slot: int, seen: Observation, most: int) -> None:
             return  # it amends a rule that has been pushed out
         if item.size >= most and seen.forward + seen.backward < FAINT and seen.orders <= 0:
             return
-        at = _admit(rows, slot, seen, most)
+        at = _admit(rows, reserves, slot, seen, most)
     rule = rows.cells[at]
     rule.orders = min(_plus(rule.orders, seen.orders), 0xFFFF)
     rule.together = max(_plus(rule.together, seen.sessions), i8(rule.orders))
@@ -183,7 +197,13 @@ def _add_rule(rows: Rows, slot: int, seen: Observation, most: int) -> None:
 
 @tight
 def add(
-    rows: Rows, observed: ArrayOf[Observation], number: int, now: float, limits: RowLimits, woken: Ints
+    rows: Rows,
+    reserves: Rows,
+    observed: ArrayOf[Observation],
+    number: int,
+    now: float,
+    limits: RowLimits,
+    woken: Ints,
 ) -> tuple[int, int]:
     """Add observations, numbered from `number`, until they end or there is no room.
 
@@ -202,11 +222,20 @@ def add(
         item = rows.headers[slot]
         if not fits(rows, 0, room_for(item.size + 1)):
             return n, waking
+        if _lacks_reserve(reserves, item, seen, limits.heads):
+            if not fits(reserves, 1, room_for(reserve.CELLS)):
+                return n, waking
+            kept = insert(reserves, item.key)
+            resize(reserves, kept, reserve.CELLS)
+            reserve.clear(reserves, kept)
         if seen.head:
-            _add_rule(rows, slot, seen, limits.heads)
+            _add_rule(rows, reserves, slot, seen, limits.heads)
         else:
             if support_of(item) >= limits.support:
                 _halve(rows, item)
+                kept = find(reserves, item.key)
+                if kept >= 0:
+                    reserve.clear(reserves, kept)
             _add_own(item, seen, limits.half_life)
             if seen.sessions + seen.likes > 0 and support_of(item) % FADE_EVERY == 0:
                 for at in range(item.start, item.start + item.size):

@@ -6,46 +6,55 @@ import numpy as np
 import numpy.typing as npt
 
 from rulestream.arrays.compiled import direct, inline
-from rulestream.arrays.rows import Rows, find
+from rulestream.arrays.rows import find
 from rulestream.arrays.typed import ArrayOf, Keys
 from rulestream.mining.evidence import Evidence
-from rulestream.mining.rules.support import MAX_RULES, ItemRow, Rule, standing
+from rulestream.mining.rules.observations import UNIT
+from rulestream.mining.rules.support import MAX_RULES, RECENT_SUPPORT, ItemRow, Rule, standing, support_of
+from rulestream.model.leaders import trend_of
 from rulestream.model.repeats import category_of
 from rulestream.ranking.arrange.step import Draft
 from rulestream.ranking.batch import Request
 from rulestream.ranking.kinds.kind import Kind
+from rulestream.ranking.view import View
 
 BY_ORDERS, BY_SESSIONS = range(2)
-MOST_BODIES = 64
+MOST_BODIES = 256
 BUILT_UP = 20  # until an inherited row has this many orders, its merged counts serve too
 SMOOTHING = 3  # added to a body's orders, so that a pair bought once is not certain
-LEAST_LIFT = 1.0
+POWER = 2.5  # to which a rule is raised before those of a cart are added up
 COMPARED = 0.25  # two items are alternatives if buying both is this much rarer than buying the body
 SAME_CATEGORY = 0.25  # what an item counts that is of the body's category, but that nobody compared with it
 
 
 @inline
 def _by_orders(body: ItemRow, rule: Rule, head: ItemRow, all_orders: int) -> float:
-    """Return how much likelier the head is with the body than in any order, or 0 for an alternative."""
+    """Score a rule by its gain: how much likelier the head is with the body than in any order.
+
+    An alternative gets 0. The power lets one strong rule outweigh the many weak ones of a large cart.
+    """
     if rule.orders * float(body.sessions) < COMPARED * rule.together * float(body.orders):
         return 0.0
-    usual = LEAST_LIFT * head.orders / all_orders
+    usual = head.orders / all_orders
     gain = rule.orders / max(body.orders, rule.orders, 1) - usual
     if body.orders >= all_orders:  # there are no other orders to compare with
         gain = rule.orders / body.orders
-    return gain * body.orders / (body.orders + SMOOTHING)
+    gain = max(0.0, gain) * body.orders / (body.orders + SMOOTHING)
+    lately = 0.02 + rule.recent * 8 / (3 * UNIT * (min(support_of(body), RECENT_SUPPORT) + SMOOTHING))
+    return gain**POWER * (body.orders + SMOOTHING) / (head.orders + SMOOTHING) * lately**0.75
 
 
 @inline
 def _by_sessions(body: ItemRow, rule: Rule, head: ItemRow) -> float:
     """Merged counts do not say how many orders there were, so a cosine stands in for the lift."""
     cosine = rule.together / np.sqrt((body.sessions + 1.0) * (head.sessions + 1.0))
-    return cosine * (1 - body.orders / BUILT_UP) ** 4
+    return cosine**POWER * (1 - body.orders / BUILT_UP) ** 16
 
 
 @direct
-def _fire(items: Rows, bodies: Keys, all_orders: int, out: ArrayOf[Evidence]) -> int:
+def _fire(view: View, bodies: Keys, all_orders: int, out: ArrayOf[Evidence]) -> int:
     """Write a row for each rule that speaks for a complement. Its `claim` is the share of views in it."""
+    items = view.items
     count = 0
     for key in bodies:
         slot = find(items, key)
@@ -71,7 +80,8 @@ def _fire(items: Rows, bodies: Keys, all_orders: int, out: ArrayOf[Evidence]) ->
                 found.confidence = rule.together / max(body.sessions, rule.together, 1)
             found.item = rule.head
             found.body[0] = key
-            found.strength = max(by_orders, by_sessions) * standing(body, rule)
+            in_season = (0.2 + trend_of(head, view.latest, view.options.half_life)) ** 0.25
+            found.strength = max(by_orders, by_sessions) * standing(body, rule) * in_season
             found.claim = 1 - rule.orders / max(rule.together, 1)
             count += found.strength > 0
     return count
@@ -86,14 +96,14 @@ class Together(Kind):
             return Evidence.zeros(0)
         bodies = np.array(request.options.in_hand[:MOST_BODIES], "u8")
         rules = Evidence.zeros(len(bodies) * MAX_RULES + 1)
-        rules = rules[: _fire(draft.view.items, bodies, self._all_orders(), rules)]
+        rules = rules[: _fire(draft.view, bodies, self._all_orders(), rules)]
         if self.model.catalogue.listings:
             rules["strength"] *= self._by_category(bodies, rules)
         # Each item keeps its strongest rule as its reason, and has the strength of all its rules.
         order = np.argsort(-rules["strength"], kind="stable")
         _, firsts, item = np.unique(rules["item"][order], return_index=True, return_inverse=True)
         evidence = Evidence.read(rules.take(order[firsts]))
-        evidence["strength"] = np.bincount(item, rules["strength"][order])
+        evidence["strength"] = np.bincount(item, rules["strength"][order]) ** (1 / POWER)
         return evidence[np.flatnonzero((evidence["strength"] > 0) & ~np.isin(evidence["item"], bodies))]
 
     def _by_category(self, bodies: Keys, rules: ArrayOf[Evidence]) -> npt.NDArray[Any]:

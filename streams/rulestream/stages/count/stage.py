@@ -19,6 +19,7 @@ from rulestream.stages.count.blocks import BlockedRules
 from rulestream.stages.count.listings import Listings
 from rulestream.stages.count.publishing import RowPublisher
 from rulestream.stages.count.related import RelatedFeed
+from rulestream.stages.count.reserves import Reserves
 from rulestream.stages.count.sales import Sales
 from rulestream.stages.deployment import LoggedSettings
 from rulestream.stages.messages import Configure, Observed, Routed, unpack, unseen
@@ -39,6 +40,7 @@ class Count:
         self._rows_per_tick = settings.budget_ms * ROWS_PER_MS
         self._items, self._listings = Items(), Listings(self._item_cap())
         self._sales = Sales(self._item_cap())
+        self._reserves = Reserves()
         self._counters, self._marks = Counters(), Marks()
         self._blocked = BlockedRules()
         self.tables = [
@@ -47,6 +49,7 @@ class Count:
             self._logged.table,
             self._blocked.table,
             self._sales.table,
+            self._reserves.table,
             *self._listings.tables,
         ]
         self._publisher = RowPublisher(self._items, recommender.model.items, self._counters)
@@ -109,7 +112,9 @@ class Count:
         items = self._items
         while len(observed):
             woken = np.empty(len(observed), "i8")
-            done, waking = counting.add(items.rows, observed, self._added + 1, self._now, self._limits, woken)
+            done, waking = counting.add(
+                items.rows, self._reserves.rows, observed, self._added + 1, self._now, self._limits, woken
+            )
             self._pending.append(woken[:waking])
             self._added += done
             out.tally["rows", "changed"] += waking
@@ -118,6 +123,7 @@ class Count:
         items.name(names, only_with_rows=True)
 
     def _make_room(self, key: int, out: Output) -> None:
+        self._reserves.make_room()
         rows = self._items.rows
         slot = slots_of(rows, [key])[0]
         if slot >= 0 or len(self._items) < self._limits.items:
@@ -131,6 +137,7 @@ class Count:
         keys = rows.headers["key"][slots].tolist()
         self._related.dropping(slots, out)
         self._items.drop(keys)
+        self._reserves.drop(keys)
         if self._saved:  # a replay takes no checkpoints, and must not keep every key
             self._evicted.update(keys)
         out.model += [(stored_key(ITEM, key), None) for key in keys]
@@ -177,6 +184,7 @@ class Count:
     def restore(self, rows: Iterable[tuple[bytes, bytes]]) -> None:
         restore_all(self.tables, self._items.load(rows))
         self._logged.resume()
+        self._reserves.resume()
         self._set_limits()
         self._added = self._saved = self._counters.read(_ADDED)
         self._pending = [np.flatnonzero(self._items.rows.headers["changes"])]
@@ -189,6 +197,7 @@ class Count:
         slots = slots[rows.headers["touched"][slots] > self._saved]
         changes: dict[bytes, bytes | None] = {stored_key(ITEM, key): None for key in self._evicted}
         changes.update(self._items.records(slots, ALL_RULES))
+        self._reserves.save(rows.headers["key"][slots])
         self._saved, self._mined, self._evicted = self._added, set(), set()
         self._counters.write(_ADDED, self._added)
         return [*changes.items(), *(row for table in self.tables for row in table.changes())]
