@@ -1,4 +1,4 @@
-"""Hit rate, MRR and NDCG on public data under default settings, and what each source adds."""
+"""Hit rate, recall, MRR and NDCG on public data under default settings, and what each source adds."""
 
 import argparse
 import csv
@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from benchmarks.quality_logs import LOG_SETS
 from benchmarks.report import print_table
 from rulestream.answers import Answer
 from rulestream.ranking.sources import SWITCHES
@@ -66,9 +67,11 @@ def session_scores(folder, validate, sources):
             every.append(reciprocal_rank(lists[f"{user} {n} seen"], item))
             if item not in sessions[user][: n + 1]:
                 new.append(reciprocal_rank(lists[f"{user} {n}"], item))
-    return [
-        100 * figure for ranks in (every, new) for figure in (np.mean(np.array(ranks) > 0), np.mean(ranks))
-    ]
+    figures = {}
+    for which, ranks in (("", every), ("new items ", new)):
+        figures[f"{which}HR@20"] = 100 * np.mean(np.array(ranks) > 0)
+        figures[f"{which}MRR@20"] = 100 * np.mean(ranks)
+    return figures
 
 
 def reciprocal_rank(items, item):
@@ -111,13 +114,32 @@ def rating_scores(folder, validate, sources):
     gains = [
         worth @ np.isin(lists[user], [*liked]) / worth[: len(liked)].sum() for user, liked in likes.items()
     ]
-    return [100 * np.mean(gains)]
+    return {"NDCG@10": 100 * np.mean(gains)}
+
+
+def log_scores(folder, validate, sources):
+    """Return recall and NDCG at 10 for each group of questions."""
+    events, questions = LOG_SETS[folder.name](folder, validate), {}
+    for n, event in enumerate(events):
+        if event["type"] == "request":
+            event["id"] = str(n)
+            questions[str(n)] = event.pop("wanted"), event.pop("groups")
+        else:
+            event["respond"] = False
+    lists, worth = lists_for(events, sources=sources), 1 / np.log2(np.arange(2, 12))
+    figures = defaultdict(list)
+    for name, (wanted, groups) in questions.items():
+        hits = [rank for rank, item in enumerate(lists[name]) if item in wanted]
+        for group in groups:
+            figures[f"{group} recall@10"].append(len(hits) / len(wanted))
+            figures[f"{group} NDCG@10"].append(worth[hits].sum() / worth[: len(wanted)].sum())
+    return {name: 100 * np.mean(values) for name, values in sorted(figures.items())}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="a folder that holds the public data sets")
-    parser.add_argument("--sets", nargs="+", default=[*SESSION_SETS, *RATING_SETS])
+    parser.add_argument("--sets", nargs="+", default=[*SESSION_SETS, *RATING_SETS, *LOG_SETS])
     parser.add_argument("--validate", action="store_true", help="score the end of the training part instead")
     parser.add_argument(
         "--without", nargs="+", default=[""], choices=["", *SWITCHES], help="leave each out in turn"
@@ -126,10 +148,14 @@ def main():
     rows = []
     for name in given.sets:
         for left_out in given.without:
-            scores = rating_scores if name in RATING_SETS else session_scores
+            scores = (
+                log_scores if name in LOG_SETS else rating_scores if name in RATING_SETS else session_scores
+            )
             figures = scores(given.data / name, given.validate, tuple(s for s in SWITCHES if s != left_out))
-            rows.append([name, left_out, ", ".join(f"{figure:.2f}" for figure in figures)])
-    print_table(["Data", "Without", "HR@20, MRR@20, and both for new items; or NDCG@10"], rows)
+            rows.append(
+                [name, left_out, ", ".join(f"{what} {figure:.2f}" for what, figure in figures.items())]
+            )
+    print_table(["Data", "Without", "Percent"], rows)
 
 
 if __name__ == "__main__":

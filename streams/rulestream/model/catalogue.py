@@ -14,6 +14,7 @@ from rulestream.formats import Record, hashed_id
 from rulestream.mining.sieve import Cell
 from rulestream.model.attributes import cells_of, product_of
 from rulestream.model.records import LISTING_FORMAT, Listing
+from rulestream.model.variants import Products
 
 LISTED = header_type(("until", "f8"), ("announced", "f8"), ("product", "u8"))
 
@@ -38,6 +39,7 @@ class Catalogue:
         self.changes = 0
         self.rows = empty_rows(LISTED, Cell.dtype)  # the same, for kernels
         self.version = 0  # rises when an item's `until` or its product changes
+        self.products = Products()
         self.variants = 0  # items that name their product
         self.reserved_names: set[str] = set()  # those of `item` and `user` that are attributes here
 
@@ -45,19 +47,23 @@ class Catalogue:
         """Take listings, and return the keys of their items."""
         latest = {hashed_id(key): value and _decode(LISTING_FORMAT.payload(value)) for key, value in records}
         self.changes += len(records)
-        headers, cells = [], []
+        headers, cells, moves = [], [], []
         for item, new in latest.items():
             old = self.listings.pop(item, None)
             old_product = product_of(old.attributes) if old else 0
             product = product_of(new.attributes) if new else 0
             self.variants += bool(product) - bool(old_product)
             self.version += (old and old.until) != (new and new.until) or product != old_product
+            if product != old_product:
+                moves.append((item, old_product, product))
             if new:
                 self.listings[item] = new
                 self.reserved_names.update(new.attributes.keys() & REFERENCES)
                 own = cells_of(new.attributes)
                 headers.append((item, 0, len(own), 0, new.until, new.announced, product))
                 cells += own
+        if moves:
+            self.products.move(moves)
         remove(self.rows, [item for item, new in latest.items() if not new])
         self.rows = put(self.rows, np.array(headers, LISTED), Cell.read(b"".join(cells)))
         return np.array(list(latest), "u8")

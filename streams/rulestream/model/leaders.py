@@ -7,7 +7,7 @@ import numpy as np
 from rulestream.arrays.compiled import Row, direct, inline
 from rulestream.arrays.rows import Rows, find, prefetch_row
 from rulestream.arrays.typed import Doubles, Keys
-from rulestream.mining.rules.support import TREND_SPANS, support_of
+from rulestream.mining.rules.support import BURST_SECONDS, TREND_SPANS, support_of
 from rulestream.mining.sieve import Where, meets
 from rulestream.model.catalogue import is_public, on_offer
 
@@ -17,6 +17,7 @@ TREND, RISING, NEWEST, UNTRIED = range(4)
 TRIED_FROM = 5  # an item is untried until it has this much support
 LATELY, USUALLY = TREND_SPANS.index(1.0), TREND_SPANS.index(16.0)
 LEAST_RISING = 0.25  # one click, two half-lives ago
+BURST_DOUBT = 10  # clicks added to both sides of a burst, so that it takes a crowd to move an item
 AHEAD = 8  # keys whose rows are on their way into the cache
 NO_KEYS = np.zeros(0, "u8")
 
@@ -43,11 +44,24 @@ def _faded(item: Row, span: int, now: float, half_life: float) -> float:
 
 
 @inline
+def _burst_of(item: Row, now: float, half_life: float) -> float:
+    """Return how many times its trend's demand an item has had in the last minutes. If quiet, 1."""
+    usual = _faded(item, LATELY, now, half_life) / half_life  # in each second
+    age, factor = max(0.0, now - item.latest), 1.0
+    for span in range(len(BURST_SECONDS) - 1, -1, -1):
+        clicks = item.burst[span] * 2.0 ** (-age / BURST_SECONDS[span])
+        factor *= (clicks + BURST_DOUBT) / (usual * factor * BURST_SECONDS[span] + BURST_DOUBT)
+    return factor
+
+
+@inline
 def trend_of(item: Row, now: float, half_life: float) -> float:
     """Recent weight first; older weight and plain support settle ties, and dislikes count against."""
     trend = 1e-6 * (1 + support_of(item))
     for span in range(len(TREND_SPANS)):
         trend += _faded(item, span, now, half_life)
+    if item.trend[LATELY] >= BURST_DOUBT:
+        trend *= _burst_of(item, now, half_life)
     return float(trend * (support_of(item) + 1) / (support_of(item) + 1 + item.dislikes))
 
 

@@ -13,14 +13,26 @@ from rulestream.ranking.lists import (
     BY_SOURCE,
     BY_STEP,
     BY_TREND,
+    BY_VARIANT,
     Lists,
     Pick,
     Proposals,
 )
 
 # `because.source`. The sources' own reasons are numbered after these.
-REASONS = ("trending", "new", "revisit", "sequence", "session", "likes", "second_hop", "candidate", "pinned")
-TRENDING, NEW, REVISIT, SEQUENCE, SESSION, LIKES, SECOND_HOP, CANDIDATE, PINNED = range(len(REASONS))
+REASONS = (
+    "trending",
+    "new",
+    "revisit",
+    "sequence",
+    "session",
+    "likes",
+    "second_hop",
+    "candidate",
+    "pinned",
+    "variant",
+)
+TRENDING, NEW, REVISIT, SEQUENCE, SESSION, LIKES, SECOND_HOP, CANDIDATE, PINNED, VARIANT = range(len(REASONS))
 
 
 class Reason(Element):
@@ -81,6 +93,8 @@ def _explain(items: Rows, proposals: Proposals, first_reasons: Ints, pick: Pick,
         _by_rule(reason, items.headers[pick.body], items.cells[pick.at], pick.by == BY_LIKED)
         if pick.by == BY_HOP:
             reason.source = SECOND_HOP
+        elif pick.by == BY_VARIANT:
+            reason.source = VARIANT
 
 
 @direct

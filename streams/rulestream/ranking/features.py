@@ -21,6 +21,7 @@ from rulestream.ranking.view import View
 
 CONFIDENCES = Scale(200, 0.28)
 COUNT = Scale(1, 0.7)
+BODY_SUPPORT_FACTOR = 0.2  # times its logarithm
 YOUNG = 2 * 86_400  # seconds
 
 OF_RULES = Features()  # sums over the item rules that lead to the candidate; `pool.Candidate` explains them
@@ -148,7 +149,7 @@ def describe_visitor(x: Floats, size: int, view: View, queries: Queries, query: 
         latest = queries.ratings[query.ratings_end - 1].item
     slot = find(view.items, latest)
     place = place_of(pool, latest)
-    body_support = log2(1 + support_of(view.items.headers[slot])) * 0.2 if slot >= 0 else 0.0
+    body_support = log2(1 + support_of(view.items.headers[slot])) * BODY_SUPPORT_FACTOR if slot >= 0 else 0.0
     set_all(x, LENGTH, size, log2(1 + length) * 0.3)
     set_all(x, BODY_SUPPORT, size, body_support)
     set_all(x, COHERENCE, size, log2(1 + 200 * pool.found[place].together) * 0.28 if place else 0.0)

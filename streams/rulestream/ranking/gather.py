@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array, f4, tight, u8
+from rulestream.arrays.compiled import Array, f4, inline, tight, u8
 from rulestream.arrays.rows import find, prefetch_row
 from rulestream.arrays.select import offer
 from rulestream.arrays.typed import ArrayOf
@@ -13,29 +13,29 @@ from rulestream.model.catalogue import is_public
 from rulestream.ranking.lists import BY_CLICKED, BY_HOP, BY_LIKED, BY_REVISIT, BY_SOURCE
 from rulestream.ranking.pool import NOWHERE, Pool, argue, clear, enter, place_of
 from rulestream.ranking.queries import Queries, Query, in_session
+from rulestream.ranking.variants import bodies_for
 from rulestream.ranking.view import View
 
 RECENT_CLICKS, RECENT_BASKET, RECENT_LIKES = 10, 32, 20  # the bodies of the rules that fire
 BACKGROUND, BACKGROUND_RULES = 10, 32  # further bodies from earlier sessions, likes and dislikes
 HOP_SEEDS, HOP_RULES = 10, 48
-TRENDING, TRENDING_IN_SESSION = 60, 16  # candidates that nothing else need speak for
+TRENDING, TRENDING_IN_SESSION = 60, 20  # candidates that nothing else need speak for
 DAY = 86_400
 SMOOTHING = 3  # added to a body's support, so that a rule seen once is not certain
 AGAINST = -1  # in place of a BY_, for a dislike: its rules bring no candidate and give no reason
 
 
 @tight
-def _fire(view: View, pool: Pool, key: int, back: int, by: int) -> None:
-    """Fire the rules of a recent body, which is `back` steps from the latest."""
-    slot = find(view.items, key)
-    if slot < 0:
-        return
+def _fire_row(view: View, pool: Pool, slot: int, support: int, back: int, by: int) -> None:
+    """`support` is that of the body, or of the whole product that it is a variant of."""
     body = view.items.headers[slot]
     weight = f4(1 / (1 + back * (0.6 if by == BY_CLICKED else 0.15)))
-    share, latest = f4(weight / (support_of(body) + SMOOTHING)), f4(back == 0)
+    share, latest = f4(weight / (support + SMOOTHING)), f4(back == 0)
     previous = f4(back == 1)
     lately = f4(weight * 8 / (3 * UNIT * (min(support_of(body), RECENT_SUPPORT) + SMOOTHING)))
-    root = f4(weight / np.sqrt(support_of(body) + 1))
+    lately *= f4((support_of(body) + 1) / (support + 1))
+    root = f4(weight / np.sqrt(support + 1))
+    toward_cut = f4(0.7 if by == BY_CLICKED else 1 / (1 + 0.3 * back))
     for n in range(body.start, body.start + min(body.size, MAX_RULES)):
         rule = view.items.cells[u8(n)]
         at = enter(pool, rule.head)
@@ -50,11 +50,26 @@ def _fire(view: View, pool: Pool, key: int, back: int, by: int) -> None:
         found.backward += backward
         found.together += both * share
         found.cosine += both * root
-        found.recent += f4(rule.recent) * holds * lately
+        recent = f4(rule.recent) * holds * lately
+        found.recent += recent
         found.fresh += weight / (f4(10) + f4(max(0, ticks_since(rule, body.latest))) * f4(10 * TICK / DAY))
         found.fired += weight
-        pool.prescore[at] += forward + f4(0.5) * (backward + both * share)
+        pool.prescore[at] += toward_cut * (forward + recent + f4(0.5) * (backward + both * share))
         argue(found, both * share, by, slot, n)
+
+
+@inline
+def _fire(view: View, pool: Pool, key: int, back: int, by: int) -> None:
+    """Fire the rules of a recent body, which is `back` steps from the latest, and those of its variants."""
+    slot = find(view.items, key)
+    if view.variants:
+        count, support = bodies_for(view, key, pool.best), 0
+        for n in range(count):
+            support += int(pool.best.values[n])
+        for n in range(count):
+            _fire_row(view, pool, pool.best.ids[n], support, back, by)
+    elif slot >= 0:
+        _fire_row(view, pool, slot, support_of(view.items.headers[slot]), back, by)
 
 
 @tight
@@ -143,6 +158,17 @@ def _from_ratings(view: View, pool: Pool, ratings: Array, query: Query) -> None:
             _spread(view, pool, ratings[n].item, 1.0, AGAINST)
 
 
+@inline
+def _demote_bought(view: View, queries: Queries, query: Query, pool: Pool) -> None:
+    """What the visitor has bought, and hardly anybody buys twice, should not crowd the shortlist."""
+    for purchase in queries.purchases[query.purchases : query.purchases_end]:
+        at = place_of(pool, purchase.item)
+        slot = find(view.items, purchase.item) if at != NOWHERE and purchase.times == 1 else -1
+        if slot >= 0:
+            item = view.items.headers[slot]
+            pool.prescore[at] *= f4(min(1, 0.01 + (10 * item.rebuyers + 1) / (item.buyers + 1)))
+
+
 @tight
 def _second_hop(view: View, pool: Pool) -> None:
     seeds, total = 0, 0.0
@@ -172,6 +198,7 @@ def gather(
         _from_history(view, pool, queries.clicks, query.history, end_of_history, alone)
     if view.options.likes:
         _from_ratings(view, pool, queries.ratings, query)
+    _demote_bought(view, queries, query, pool)
     if view.options.second_hop:
         _second_hop(view, pool)
     for n in range(start, end):

@@ -14,10 +14,11 @@ WIDTH = 256  # the most candidates that reach the ranker
     BY_CLICKED,  # a rule from an item that the visitor clicked
     BY_LIKED,  # or liked
     BY_HOP,  # or from another candidate
+    BY_VARIANT,  # such a rule, whose head is another variant of the product
     BY_REVISIT,  # the visitor's own click on it
     BY_SOURCE,  # a source's evidence
     BY_STEP,  # a step after scoring put it there
-) = range(7)
+) = range(8)
 
 
 class Proposals(NamedTuple):

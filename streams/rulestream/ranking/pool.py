@@ -40,6 +40,7 @@ class Candidate(Element):
     by: I4
     body: I4
     bucket: I4
+    heir: I4  # the place of the variant that has been given its evidence, if any has
     at: I8
 
 

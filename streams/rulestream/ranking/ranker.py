@@ -28,6 +28,7 @@ class Activity(NamedTuple):
 
     hidden: Floats  # flat, like the features; the last row is the linear term
     scores: Floats
+    floors: Floats  # under the scores
     signal: Floats
     gradient: Floats  # [input, unit]
     varying: Keys  # the rows of the features that differ between the candidates
@@ -35,8 +36,8 @@ class Activity(NamedTuple):
 
 def empty_activity(inputs: int) -> Activity:
     hidden = np.zeros(UNITS * WIDTH, "f4")
-    scores, signal = np.zeros((2, WIDTH), "f4")
-    return Activity(hidden, scores, signal, np.zeros((inputs, UNITS), "f4"), np.zeros(inputs, "u8"))
+    scores, floors, signal = np.zeros((3, WIDTH), "f4")
+    return Activity(hidden, scores, floors, signal, np.zeros((inputs, UNITS), "f4"), np.zeros(inputs, "u8"))
 
 
 @inline

@@ -115,7 +115,10 @@ class Recommender:
         clicks["weight"] = 1
         for key, click in zip(keys.tolist(), clicks.view(f"V{CLICK.itemsize}").tolist(), strict=True):
             context = Context(0, now, b"", click, b"")
-            batch.add(context, ON_REQUEST, self.options.read(asked, context, self.kinds[batch.kind]), key)
+            options = self.options.read(asked, context, self.kinds[batch.kind])
+            if len(self.model.content):  # then it is no plain query, as look-alikes may fill its list
+                options = options._replace(event=asked)
+            batch.add(context, ON_REQUEST, options, key)
         return self.run(batch, Tally()) if batch.size else []
 
     def lead(self, leading: bool) -> None:

@@ -1,28 +1,15 @@
 """From shortlists to ranked candidates; and from those of training examples to better weights."""
 
-from rulestream.arrays.compiled import direct, f4, i8, inline
+from rulestream.arrays.compiled import direct, i8, inline
 from rulestream.arrays.select import offer
 from rulestream.arrays.typed import Floats
-from rulestream.ranking.features import UNTRIED
 from rulestream.ranking.layout import Matrix, rescale
-from rulestream.ranking.lists import WIDTH, Lists, Shortlists, Span
+from rulestream.ranking.lists import Lists, Shortlists, Span
 from rulestream.ranking.pool import Best
 from rulestream.ranking.queries import ABSENT, Queries, in_session
 from rulestream.ranking.ranker import Activity, learn, score
+from rulestream.ranking.safeguards import correct, find_floors
 from rulestream.ranking.weights import Networks
-
-# An untried item can only earn evidence by being shown. So its chance counts several times over,
-# up to a score that wins one of a list's last places and none of its first.
-BENEFIT_OF_DOUBT, MOST_BY_DOUBT = 7.0, 0.03
-
-
-@inline
-def _favour_untried(scores: Floats, untried: Floats, size: int) -> None:
-    for n in range(size):
-        favoured = (
-            scores[n] * f4(BENEFIT_OF_DOUBT) / (f4(1) + scores[n] * f4(BENEFIT_OF_DOUBT / MOST_BY_DOUBT))
-        )
-        scores[n] += untried[n] * favoured
 
 
 @inline
@@ -62,10 +49,11 @@ def rank(
         size, x = shortlists.sizes[n], matrix.values[n]
         if not size:
             continue
+        find_floors(x, matrix, size, activity.floors)
         rescale(x, size, matrix.used)
         if query.example == ABSENT:
             score(network.average, x, matrix.used, size, activity)
-            _favour_untried(activity.scores, x[(matrix.item_row + UNTRIED) * WIDTH :], size)
+            correct(activity.scores, x, matrix, size, activity.floors)
             _take_best(shortlists, n, activity.scores, i8(query.depth), best, ranked, span)
         else:
             score(network.weights, x, matrix.used, size, activity)

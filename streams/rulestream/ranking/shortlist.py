@@ -26,6 +26,7 @@ from rulestream.ranking.layout import Matrix
 from rulestream.ranking.lists import WIDTH, Lists, Pick, Proposals, Shortlists
 from rulestream.ranking.pool import MAX_CANDIDATES, Pool, place_of
 from rulestream.ranking.queries import ABSENT, Example, Queries, Query
+from rulestream.ranking.variants import unite_variants
 from rulestream.ranking.view import View
 
 SHORTLIST = 128  # candidates that the ranker scores
@@ -48,11 +49,19 @@ def nothing_kept() -> Kept:
     return Kept(places, columns, np.zeros(GRADES, "i4"), Pick.zeros(SHORTLIST))
 
 
+@inline
+def _leave_out(queries: Queries, query: Query, pool: Pool) -> None:
+    for n in range(left_out_count(query)):
+        pool.prescore[place_of(pool, left_out(queries, query, n))] = 0
+
+
 @tight
 def _filter(view: View, queries: Queries, query: Query, pool: Pool) -> None:
     """Put out of the running what the query leaves out or does not allow."""
-    for n in range(left_out_count(query)):
-        pool.prescore[place_of(pool, left_out(queries, query, n))] = 0
+    _leave_out(queries, query, pool)
+    if view.variants:
+        unite_variants(view, queries, query, pool)
+        _leave_out(queries, query, pool)  # of the variants that have just become candidates
     if not is_filtered(query):
         return
     for depth in range(3):
@@ -119,7 +128,8 @@ def _label(queries: Queries, example: Example, pool: Pool, kept: Kept, size: int
         labels[n] = 0
     found = 0
     for n in range(example.targets, example.targets_end):
-        column = _column(pool, kept, size, queries.keys[n])
+        target = pool.found[place_of(pool, queries.keys[n])]
+        column = _column(pool, kept, size, pool.found[target.heir].key if target.heir else queries.keys[n])
         if column >= 0:
             labels[column] += 1
             found += 1

@@ -20,6 +20,7 @@ class Options(NamedTuple):
 class View(NamedTuple):
     items: Rows
     listed: Rows
+    products: Rows  # the keys of each one's variants
     trending: Keys  # keys, best first
     untried: Keys  # newest first
     untried_merits: Doubles
@@ -39,6 +40,7 @@ def view_of(model: Model, options: Options, now: float) -> View:
     return View(
         model.items.rows,
         model.catalogue.rows,
+        model.catalogue.products.rows,
         in_fashion.keys,
         untried.keys,
         untried.merits,

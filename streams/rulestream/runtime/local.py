@@ -8,9 +8,12 @@ from itertools import islice
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
 from rulestream.arrays.rows import live_slots, reserve
 from rulestream.formats import Record
+from rulestream.mining import embeddings
+from rulestream.model.embeddings import record_of
 from rulestream.model.item_patches import patches
 from rulestream.settings import Settings
 from rulestream.stages.deployment import Chosen
@@ -166,7 +169,9 @@ def warm_up() -> None:
     events: list[dict[str, object]] = []
     for n in range(24):
         user, items = f"u{n}", [str((n + step) % 20) for step in range(5)]
-        events.append({"type": "item", "item": n, "attributes": {"kind": n < 10, "price": n}})
+        events.append(
+            {"type": "item", "item": n, "attributes": {"kind": n < 10, "price": n, "group": n // 2}}
+        )
         events.append({"type": "profile", "user": user, "attributes": {"kind": n < 10}})
         events += [{"type": "click", "user": user, "item": item} for item in items]
         events += [
@@ -187,9 +192,13 @@ def warm_up() -> None:
         {"type": "request", "kind": "new", "boost": [{"where": {}, "by": 2}], "candidates": ["1"]},
         {"type": "click", "user": "u0", "items": ["1", "2"], "action": "purchase"},
         *({"type": "request", "kind": kind, "item": "1"} for kind in ("similar", "together", "best_sellers")),
+        {"type": "request", "user": "u0"},
         {"type": "forget", "user": "u0"},
     ]
     runtime = LocalRuntime(Settings(max_articles=18, recent_sessions=20))
+    keys, likes = np.arange(1, 3, dtype="u8"), np.zeros(2, "i8")
+    fitted = embeddings.trained(embeddings.untrained(keys), embeddings.Sequences(keys, likes, likes), 1)
+    runtime.engine.model.apply([record_of(fitted)])  # so few likes would leave the sequence model idle
     runtime.feed(map(msgspec.json.encode, events))
     runtime.engine.related("0", 0.0)
     published = runtime.engine.model.items

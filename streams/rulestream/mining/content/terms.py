@@ -112,14 +112,9 @@ def _terms(attributes: Mapping[str, Any], prefix: str, depth: int) -> Iterator[T
 
 def terms_of(attributes: Mapping[str, Any]) -> list[Term]:
     """Return the item's distinct terms. If there are too many, text values and titles are kept first."""
-    described = {name: value for name, value in attributes.items() if name != "group"}
     by_kind: list[list[Term]] = [[], [], []]
-    for term in dict.fromkeys(_terms(described, "", 1)):
+    for term in dict.fromkeys(_terms(attributes, "", 1)):
         by_kind[term.kind].append(term)
     if len(by_kind[WORD]) > MOST_WORDS:
         by_kind[WORD].sort(key=lambda term: not term.field[:-1].lower().endswith(TITLES))
-    terms = (by_kind[VALUE] + by_kind[NUMBER])[:MOST_VALUES] + by_kind[WORD][:MOST_WORDS]
-    group = attributes.get("group")
-    if isinstance(group, (str, int, float)) and group != "":
-        terms.append(Term(f"group={group}", "group", GROUP))
-    return terms
+    return (by_kind[VALUE] + by_kind[NUMBER])[:MOST_VALUES] + by_kind[WORD][:MOST_WORDS]

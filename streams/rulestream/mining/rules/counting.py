@@ -167,7 +167,8 @@ def _lacks_reserve(reserves: Rows, item: ItemRow, seen: Observation, most: int) 
 
 
 @inline
-def _add_rule(rows: Rows, reserves: Rows, slot: int, seen: Observation, most: int) -> None:
+def _add_rule(rows: Rows, reserves: Rows, slot: int, seen: Observation, most: int) -> bool:
+    """Say whether the row has changed."""
     item = rows.headers[slot]
     at = item.start
     end = item.start + item.size
@@ -175,9 +176,9 @@ def _add_rule(rows: Rows, reserves: Rows, slot: int, seen: Observation, most: in
         at += 1
     if at == end:
         if seen.sessions <= 0 and seen.likes <= 0 and seen.orders <= 0:
-            return  # it amends a rule that has been pushed out
+            return False  # it amends a rule that has been pushed out
         if item.size >= most and seen.forward + seen.backward < FAINT and seen.orders <= 0:
-            return
+            return False
         at = _admit(rows, reserves, slot, seen, most)
     rule = rows.cells[at]
     rule.orders = min(_plus(rule.orders, seen.orders), 0xFFFF)
@@ -193,6 +194,7 @@ def _add_rule(rows: Rows, reserves: Rows, slot: int, seen: Observation, most: in
     if rule.together == 0 and rule.liked == 0:
         item.size -= 1
         rows.cells[at] = rows.cells[item.start + item.size]
+    return True
 
 
 @tight
@@ -229,7 +231,9 @@ def add(
             resize(reserves, kept, reserve.CELLS)
             reserve.clear(reserves, kept)
         if seen.head:
-            _add_rule(rows, reserves, slot, seen, limits.heads)
+            # An empty row may be new, and must be stored like any other.
+            if not _add_rule(rows, reserves, slot, seen, limits.heads) and item.size:
+                continue
         else:
             if support_of(item) >= limits.support:
                 _halve(rows, item)

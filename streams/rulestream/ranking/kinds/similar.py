@@ -22,6 +22,12 @@ FAINTEST = 0.3  # an item that is less alike than this, beside the most alike, w
 SMOOTHING = 3  # added to an item's sessions, so that one shared view is not certain
 
 
+def sieve_of(draft: Draft, request: Request) -> Sieve:
+    options = request.options
+    among = NO_KEYS if options.allowed is None else options.allowed
+    return Sieve(draft.view.listed, where_of(options.where), among, options.allowed is not None)
+
+
 class Similar(Kind):
     """What is viewed together is often an accessory, so views decide alone only where content is silent."""
 
@@ -37,9 +43,7 @@ class Similar(Kind):
         if options.in_hand is None:
             return Evidence.zeros(0)
         items = options.in_hand[-MOST_ITEMS:]
-        among = NO_KEYS if options.allowed is None else options.allowed
-        sieve = Sieve(draft.view.listed, where_of(options.where), among, options.allowed is not None)
-        alike = self._alike.to(items, MOST_ALIKE, sieve)
+        alike = self._alike.to(items, MOST_ALIKE, sieve_of(draft, request))
         alike = alike[: np.count_nonzero(alike["strength"] >= FAINTEST * alike["strength"].max(initial=0))]
         viewed = Evidence.zeros(len(items) * MAX_RULES)
         viewed = viewed[: _weigh_views(draft.view.items, items, alike, viewed)]

@@ -49,12 +49,14 @@ class RatingsSource(Source):
 
     method: ClassVar[Method]
     least_support: ClassVar[int] = 0
+    is_shed: ClassVar[bool] = True  # under a backlog, it mines only for requests
     learns_from = "likes"
 
     def __init__(self, settings: Settings, model: Model) -> None:
         super().__init__(settings, model)
         self._ratings = model.ratings
         self._typed_only = settings.uses("likes")
+        self._backlog_budget = settings.budget_ms / 2
         self._mined: dict[int, Mined] = {}
 
     def idle(self, queries: Queries) -> bool:
@@ -63,7 +65,12 @@ class RatingsSource(Source):
         return self._typed_only and not queries.ratings["explicit"].any()
 
     def propose(self, queries: Queries, budget_ms: float) -> ArrayOf[Evidence]:
-        numbers = np.flatnonzero(have_ratings(queries, self._typed_only))
+        served = have_ratings(queries, self._typed_only)
+        if self.is_shed and budget_ms < self._backlog_budget:
+            shed = served & (queries.asked["occasion"] != ON_REQUEST)
+            self.misses += int(shed.sum())
+            served &= ~shed
+        numbers = np.flatnonzero(served)
         columns = (queries.asked[column][numbers].tolist() for column in COLUMNS)
         packed, found = queries.ratings.view("u1").data, []
         for visitor, example, occasion, now, start, end in zip(*columns, strict=True):
@@ -100,6 +107,7 @@ class Asarm(RatingsSource):
     name = "asarm"
     features = (strength("asarm"),)
     method = associated
+    is_shed = False
     least_support = 2  # one collaborator alone gives any article rule a confidence of 1
 
 
