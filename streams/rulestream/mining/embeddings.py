@@ -77,7 +77,8 @@ def trained(old: Embeddings, sequences: Sequences, steps: int) -> Embeddings:
         random = np.random.default_rng(len(sequences.items))
         targets = random.integers(len(sequences.items), size=steps)
         drawn = random.choice(sequences.items, steps + DRAWN)
-        _train(new, sequences, targets, drawn, *np.zeros((2, SIZE), "f4"), np.zeros(DRAWN + 1, "f4"))
+        context, gradient = np.zeros((2, SIZE), "f4")
+        _train(new, sequences, targets, drawn, context, gradient, np.zeros(DRAWN + 1, "f4"))
     return new
 
 

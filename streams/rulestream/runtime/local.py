@@ -191,7 +191,9 @@ def warm_up() -> None:
         },
         {"type": "request", "kind": "new", "boost": [{"where": {}, "by": 2}], "candidates": ["1"]},
         {"type": "click", "user": "u0", "items": ["1", "2"], "action": "purchase"},
-        *({"type": "request", "kind": kind, "item": "1"} for kind in ("similar", "together", "best_sellers")),
+        {"type": "request", "kind": "similar", "item": "1"},
+        {"type": "request", "kind": "together", "item": "1"},
+        {"type": "request", "kind": "best_sellers"},
         {"type": "request", "user": "u0"},
         {"type": "forget", "user": "u0"},
     ]
