@@ -31,8 +31,8 @@ def test_related_takes_any_id(open_server, odd):
 
 def test_concurrent_requests_each_get_their_own_answer(open_server):
     with ThreadPoolExecutor(16) as pool:
-        answers = pool.map(lambda n: call(open_server, "/v1/recommend", {"user": n})[1], range(200))
-    assert [answer["user"] for answer in answers] == [str(n) for n in range(200)]
+        answers = pool.map(lambda n: call(open_server, "/v1/recommend", {"user": n})[1], range(1, 201))
+    assert [answer["user"] for answer in answers] == [str(n) for n in range(1, 201)]
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_concurrent_requests_each_get_their_own_answer(open_server):
     [
         ("empty", {"item": ""}, "missing_field"),
         ("half", {"item": "😀".encode("utf-16-le")[:2].decode("utf-16-le", "surrogatepass")}, "not_json"),
-        ("nan", {"time": float("nan")}, "not_json"),
+        ("number", {"time": float("nan")}, "not_json"),
     ],
     ids=["no item", "half an emoji", "NaN"],
 )

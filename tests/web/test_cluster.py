@@ -122,7 +122,7 @@ def test_the_example_shop_gets_its_shelves_from_the_topic(cluster):
 
     with subprocess.Popen([sys.executable, SHOP, *flags, "--timeout=10"]) as shop:
         try:
-            assert until(alternatives, 60) == ["Trail shoes"]
+            until(lambda: alternatives() == ["Trail shoes"], 60)  # the catalogue arrives in parts
         finally:
             shop.terminate()
     assert shop.returncode == 0

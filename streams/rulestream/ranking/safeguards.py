@@ -29,6 +29,6 @@ def correct(scores: Floats, x: Floats, matrix: Matrix, size: int, floors: Floats
     """
     untried = x[(matrix.item_row + UNTRIED) * WIDTH :]
     for n in range(size):
-        gain = scores[n] * f4(BENEFIT_OF_DOUBT)
+        gain = scores[n] * (f4(1) - scores[n]) ** 2 * f4(BENEFIT_OF_DOUBT)
         gain /= f4(1) + gain / f4(MOST_BY_DOUBT)
         scores[n] = max(scores[n] + untried[n] * gain, floors[n])
