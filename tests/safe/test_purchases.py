@@ -194,6 +194,25 @@ def test_together_offers_the_case_and_not_the_rival_phone(catalogue):
     assert items(site.ask(kind="together")) == []
 
 
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("Category", ["bags", "bags", "bags", "bags", "straps"]),
+        ("Description", ["Big bag red", "Big bag blue", "Big bag pink", "Big bag grey", "Strap"]),
+    ],
+)
+def test_together_puts_a_complement_before_other_colours_of_the_same_thing(name, values):
+    site = Site()
+    for item, value in zip(["red", "blue", "pink", "grey", "strap"], values, strict=True):
+        site.send("item", item=item, attributes={name: value})
+    for n in range(40):
+        buy(site, f"other {n}", ["pan"], respond=False)
+    for n, mate in enumerate(["blue", "pink", "grey"] * 5 + ["strap"] * 4):
+        buy(site, f"u{n}", ["red", mate], respond=False)
+    assert items(site.ask(kind="together", item="red"))[0] == "strap"
+    assert set(items(site.ask(kind="similar", item="red"))) == {"blue", "pink", "grey"}
+
+
 def test_a_purchase_that_may_not_be_learned_from_shapes_only_its_buyers_lists():
     site = Site()
     site.visits("ab")

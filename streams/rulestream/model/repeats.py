@@ -8,6 +8,7 @@ import numpy.typing as npt
 
 from rulestream.arrays.rows import slots_of
 from rulestream.arrays.typed import Keys
+from rulestream.model.attributes import attribute_at
 from rulestream.model.catalogue import Catalogue
 from rulestream.model.items import Items
 
@@ -22,7 +23,8 @@ def _is_repeated(buyers: Any, rebuyers: Any) -> Any:
 
 def category_of(catalogue: Catalogue, item: int) -> str | None:
     listing = catalogue.listings.get(item)
-    category = listing and (listing.attributes.get("category") or listing.attributes.get("product_type"))
+    attributes = listing.attributes if listing else {}
+    category = attribute_at(attributes, "category") or attribute_at(attributes, "product_type")
     return str(category) if category else None
 
 

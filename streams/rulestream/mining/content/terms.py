@@ -80,7 +80,7 @@ def _text_terms(name: str, text: str) -> list[Term]:
     terms = []
     if words and len(text) <= LONGEST_VALUE and name.lower() not in TITLES:
         terms.append(Term(f"{name}={text}", name, VALUE))
-    if is_title or len(words) >= PROSE_WORDS:
+    if is_title or name.lower().endswith("description") or len(words) >= PROSE_WORDS:
         field = f"{name}~"
         terms += [Term(field + word, field, WORD) for word in words]
     return terms

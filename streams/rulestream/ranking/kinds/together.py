@@ -1,9 +1,8 @@
 """`together`: what is bought with the items in hand, more often than it is bought anyway."""
 
-from typing import Any
+from collections import Counter
 
 import numpy as np
-import numpy.typing as npt
 
 from rulestream.arrays.compiled import direct, inline
 from rulestream.arrays.rows import find
@@ -12,11 +11,13 @@ from rulestream.mining.evidence import Evidence
 from rulestream.mining.rules.observations import UNIT
 from rulestream.mining.rules.support import MAX_RULES, RECENT_SUPPORT, ItemRow, Rule, standing, support_of
 from rulestream.model.leaders import trend_of
-from rulestream.model.repeats import category_of
+from rulestream.model.model import Model
 from rulestream.ranking.arrange.step import Draft
 from rulestream.ranking.batch import Request
+from rulestream.ranking.kinds.alternatives import sort_of
 from rulestream.ranking.kinds.kind import Kind
 from rulestream.ranking.view import View
+from rulestream.settings import Settings
 
 BY_ORDERS, BY_SESSIONS = range(2)
 MOST_BODIES = 256
@@ -24,7 +25,8 @@ BUILT_UP = 20  # until an inherited row has this many orders, its merged counts 
 SMOOTHING = 3  # added to a body's orders, so that a pair bought once is not certain
 POWER = 2.5  # to which a rule is raised before those of a cart are added up
 COMPARED = 0.25  # two items are alternatives if buying both is this much rarer than buying the body
-SAME_CATEGORY = 0.25  # what an item counts that is of the body's category, but that nobody compared with it
+MOSTLY_VIEWS = 0.5  # of the sessions with two items of one category; then visitors choose between them
+SMALL_MODEL = 4096  # items
 
 
 @inline
@@ -91,35 +93,64 @@ class Together(Kind):
     name = "together"
     reasons = ("together", "session")
 
+    def __init__(self, settings: Settings, model: Model) -> None:
+        super().__init__(settings, model)
+        self._orders = 0
+        self._counted_at = 0  # `sales.changes` when the orders were added up
+
     def offer(self, draft: Draft, request: Request) -> ArrayOf[Evidence]:
         if request.options.in_hand is None:
             return Evidence.zeros(0)
         bodies = np.array(request.options.in_hand[:MOST_BODIES], "u8")
         rules = Evidence.zeros(len(bodies) * MAX_RULES + 1)
         rules = rules[: _fire(draft.view, bodies, self._all_orders(), rules)]
+        evidence = _by_item(rules[~np.isin(rules["item"], bodies)])
         if self.model.catalogue.listings:
-            rules["strength"] *= self._by_category(bodies, rules)
-        # Each item keeps its strongest rule as its reason, and has the strength of all its rules.
-        order = np.argsort(-rules["strength"], kind="stable")
-        _, firsts, item = np.unique(rules["item"][order], return_index=True, return_inverse=True)
-        evidence = Evidence.read(rules.take(order[firsts]))
-        evidence["strength"] = np.bincount(item, rules["strength"][order]) ** (1 / POWER)
-        return evidence[np.flatnonzero((evidence["strength"] > 0) & ~np.isin(evidence["item"], bodies))]
+            evidence = evidence[draft.showable(request, evidence["item"], request.options.depth)]
+            evidence["strength"] *= self._discounts(bodies, evidence)
+        return evidence[evidence["strength"] > 0]
 
-    def _by_category(self, bodies: Keys, rules: ArrayOf[Evidence]) -> npt.NDArray[Any]:
-        """An item of the same category as one in hand is an alternative if visitors compare the two."""
+    def _discounts(self, bodies: Keys, evidence: ArrayOf[Evidence]) -> list[float]:
+        """Items of the same sort as one in hand give way, each further one more so.
+
+        They give way less in a large cart, whose buyer may well be stocking up on the whole range.
+        They go altogether if visitors mostly compare the two. `evidence` has the best first.
+        """
         catalogue = self.model.catalogue
-        in_hand = {category_of(catalogue, key) for key in bodies.tolist()} - {None}
-        if not in_hand:
-            return np.ones(len(rules))
-        same = np.array([category_of(catalogue, key) in in_hand for key in rules["item"].tolist()], bool)
-        return np.where(same, SAME_CATEGORY * (rules["claim"] < 0.5), 1)
+        in_hand = {key: sort_of(catalogue, key) for key in bodies.tolist()}
+        by_category = {sort.category: key for key, sort in in_hand.items() if sort.category}
+        alternatives: Counter[int] = Counter()  # so far, to each item in hand
+        discounts = []
+        for item, body, views in zip(
+            evidence["item"].tolist(),
+            evidence["body"][:, 0].tolist(),
+            evidence["claim"].tolist(),
+            strict=True,
+        ):
+            sort = sort_of(catalogue, item)
+            rival = by_category.get(sort.category or "", body)
+            if not sort.is_like(in_hand[rival]):
+                discounts.append(1.0)
+            elif sort.category and views >= MOSTLY_VIEWS:
+                discounts.append(0.0)
+            else:
+                alternatives[rival] += 1
+                discounts.append(len(in_hand) / (len(in_hand) + alternatives[rival]))
+        return discounts
 
     def _all_orders(self) -> int:
         """Adding up a large model takes a while, so there it is done again after 1% more sales."""
         headers, changes = self.model.items.rows.headers, self.model.sales.changes
-        if len(headers) <= 4096 or changes - self._counted_at >= self._orders // 100:
-            self._orders, self._counted_at = int(headers["first_in_order"].sum()), changes
+        if len(headers) <= SMALL_MODEL or changes - self._counted_at >= self._orders // 100:
+            self._orders = int(headers["first_in_order"].sum())
+            self._counted_at = changes
         return self._orders
 
-    _orders = _counted_at = 0
+
+def _by_item(rules: ArrayOf[Evidence]) -> ArrayOf[Evidence]:
+    """Return each item once, best first, with its strongest rule as its reason and the strength of all."""
+    order = np.argsort(-rules["strength"], kind="stable")
+    _, firsts, item = np.unique(rules["item"][order], return_index=True, return_inverse=True)
+    evidence = Evidence.read(rules.take(order[firsts]))
+    evidence["strength"] = np.bincount(item, rules["strength"][order]) ** (1 / POWER)
+    return Evidence.read(evidence.take(np.argsort(-evidence["strength"], kind="stable")))

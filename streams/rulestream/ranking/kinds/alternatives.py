@@ -1,0 +1,51 @@
+"""Telling from the catalogue whether two items are of one sort, so that one could stand in for the other."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from rulestream.mining.content.terms import words_of
+from rulestream.model.catalogue import Catalogue
+from rulestream.model.repeats import category_of
+
+TITLES = ("title", "name", "description")
+FEWEST_SHARED, LEAST_SHARE = 2, 0.5  # words, and their share of the shorter title
+WIDEST_PRICES = 3  # an accessory is often named after its product, but costs far less
+
+
+class Sort(NamedTuple):
+    """What the catalogue says that an item is.
+
+    >>> phone = Sort(None, _words("Fone 15 black"), 700)
+    >>> phone.is_like(Sort(None, _words("Fone 15 Pro"), 900))
+    True
+    >>> phone.is_like(Sort(None, _words("Fone 15 case"), 20))
+    False
+    """
+
+    category: str | None
+    words: frozenset[str]
+    price: float  # 0 if it is not known
+
+    def is_like(self, other: "Sort") -> bool:
+        if self.category and other.category:
+            return self.category == other.category
+        cheaper, dearer = sorted((self.price, other.price))
+        if 0 < cheaper < dearer / WIDEST_PRICES:
+            return False
+        shorter = min(len(self.words), len(other.words))
+        return len(self.words & other.words) >= max(FEWEST_SHARED, LEAST_SHARE * shorter)
+
+
+@lru_cache(1 << 14)
+def _words(title: str) -> frozenset[str]:
+    return frozenset(words_of(title))
+
+
+def sort_of(catalogue: Catalogue, item: int) -> Sort:
+    listing = catalogue.listings.get(item)
+    attributes = {name.lower(): value for name, value in listing.attributes.items()} if listing else {}
+    title = next((attributes[name] for name in TITLES if name in attributes), "")
+    price = attributes.get("price")
+    return Sort(
+        category_of(catalogue, item), _words(str(title)), price if isinstance(price, int | float) else 0
+    )
