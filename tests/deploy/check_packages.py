@@ -37,5 +37,6 @@ def test_on_arm_the_image_builds_only_faust_and_needs_no_compiler_for_it(tmp_pat
     resolved = resolve_to_wheels("3.11", "aarch64", "--no-binary=faust-streaming")
     (faust,) = re.findall(r"faust-streaming==\S+", resolved)
     build = ["wheel", "--no-deps", "--no-cache-dir", "--no-binary=faust-streaming", f"--wheel-dir={tmp_path}"]
-    run(sys.executable, "-m", "pip", *build, faust, env=os.environ | {"CC": str(tmp_path / "no-compiler")})
+    run(sys.executable, "-m", "venv", tmp_path / "venv")  # our own environment may have no pip
+    run(tmp_path / "venv/bin/pip", *build, faust, env=os.environ | {"CC": str(tmp_path / "no-compiler")})
     assert list(tmp_path.glob("faust_streaming-*-none-any.whl"))
