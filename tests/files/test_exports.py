@@ -23,6 +23,8 @@ def facts(events, *names):
         ("product_online,qty,is_in_stock", "1,0,1", ["2,5,1", "1,5,0"]),
         ("availability", "https://schema.org/InStock", ["out_of_stock", "Out of stock"]),
         ("status,stock_quantity", "active,3", ["draft,3", "Archived,3", "active,0"]),
+        ("Active (0/1),Qty Available", "1,3", ["0,3", "1,0"]),
+        ("Product Visible?,Allow Purchases?,Current Stock Level", "Y,Y,2", ["N,Y,2", "Y,N,2", "Y,Y,0"]),
         ("is_deleted", "false", ["TRUE", "1"]),
         ("deleted_at", "", ["2027-01-02 09:00:00"]),
     ],
@@ -37,6 +39,25 @@ def test_what_is_sold_out_unpublished_or_deleted_is_not_for_sale(read, capsys, h
 def test_a_column_that_only_has_such_a_name_hides_nothing(read):
     (event,) = read("isbn,published,status,draft,quantity\nb1,1999,0,2.1,500 ml\n")
     assert "available" not in event
+
+
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [
+        ("sku,Stock in Leeds,publisher,published\na,0,Ink,2027-01-02\n", "Stock in Leeds"),
+        ("sku,availability,qty\na,in stock,1\nb,ausverkauft,0\n", "availability"),
+        ("sku,status\na,2\n", "status"),
+        (lines({"sku": "a", "inventory": {"quantity": 0}}), "inventory"),
+    ],
+)
+def test_a_stock_column_that_is_not_understood_is_named(read, capsys, content, named):
+    read(content)
+    assert capsys.readouterr().err.endswith(f"but were not understood: {named}\n")
+
+
+def test_a_log_with_unusual_names_does_not_pass_for_a_catalogue(read):
+    with pytest.raises(FileError, match="no user is among"):
+        read("peer,url,result\n192.0.2.1,/a.css,404\n")
 
 
 def test_naming_the_stock_column_does_not_show_drafts(read):
@@ -61,6 +82,7 @@ def test_a_product_feed_needs_no_flags(read):
 @pytest.mark.parametrize(
     "content",
     [
+        "user,sku,Rating (1-5),ts\nu,a,1,1700000000\n",
         "reviewer,sku,rating_value,ts\nu,a,1,1700000000\n",
         "user_id:token\titem_id:token\trating:float\ttimestamp:float\nu\ta\t1\t1700000000\n",
         "USER_ID,ITEM_ID,TIMESTAMP,EVENT_TYPE,EVENT_VALUE\nu,a,1700000000,RATING,1\n",
@@ -116,7 +138,13 @@ def test_events_in_a_list_are_read_one_by_one(read):
 
 
 @pytest.mark.parametrize(
-    ("column", "kept", "gone"), [("status", "paid", "Cancelled"), ("canceled_at", "", "x")]
+    ("column", "kept", "gone"),
+    [
+        ("status", "paid", "Cancelled by customer"),
+        ("state", "partially_refunded", "returned"),
+        ("order_state", "wc-completed", "payment_failed"),
+        ("canceled_at", "", "x"),
+    ],
 )
 def test_a_cancelled_order_is_left_out(read, column, kept, gone):
     events = read(f"order_id,sku,{column}\n1,a,{kept}\n1,b,{kept}\n2,a,{gone}\n2,c,{gone}\n")

@@ -134,6 +134,12 @@ def test_an_invoice_is_one_basket_and_returns_are_left_out(read):
     ]
 
 
+def test_an_orders_lines_are_one_basket_though_the_clock_moves_but_a_resent_receipt_is_not(read):
+    lines = ["a,1700000000,3", "b,1700000060,4", "a,1700000120,3", "b,1700000120,4"]
+    events = read("order_id,sku,time,value\n" + "".join(f"7,{line}\n" for line in lines))
+    assert [(event["items"], event["value"]) for event in events] == [(["a", "b"], 7)] * 2
+
+
 def test_an_event_column_gives_actions_and_types(read):
     rows = "visitorid,event,itemid,rating\nu,addtocart,a,\nu,remove_from_cart,a,\nu,Rating,a,2\nu,click,b,\n"
     found = [(event["type"], event.get("action")) for event in read(rows)]

@@ -30,6 +30,11 @@ def facts(events, *names):
     return [tuple(event.get(name) for name in names) for event in events]
 
 
+def test_a_field_of_ones_own_may_be_the_number_zero():
+    viewed = {"type": "track", "event": "Product Viewed", "userId": "u", "properties": {"sku": "a", "no": 0}}
+    assert facts(become("segment", viewed, item="properties.no"), "item") == [(0,)]
+
+
 @pytest.mark.parametrize("way", ["segment", "tsv", "snowplow", "ga4"])
 def test_the_order_its_value_and_the_rating_are_carried_and_nothing_else_is(way):
     events = traffic(visits=6)

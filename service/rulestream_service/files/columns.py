@@ -1,5 +1,6 @@
 """Which column holds which field, and what type of event the rows are."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,6 +19,7 @@ FACTS = {"item": "item", "profile": "user"}  # the types that describe something
 TYPES = {plain(kind): kind for kind in NEEDS}
 HINTS = ("quantity", "event_value", "cancelled", "order_status")  # they say how to read a history's row
 ROLES = (*FIELDS, *HINTS)
+_IPV4 = re.compile(r"\d{1,3}(\.\d{1,3}){3}")
 
 # Where rows do not state their type, only these are read. A catalogue's `rating` is a mere attribute.
 _HISTORY = {"user", "session", "item", "items", "id", "time", "action", "order", "value", "list", *HINTS}
@@ -128,7 +130,7 @@ class Columns:
         fields, subject = layout.fields, FACTS[layout.type]
         timed = "time" in fields and not is_day(names[fields["time"]])
         signs = {"action", "rating", "quantity", "session"} if subject == "user" else {"action"}
-        visits = subject == "item" and column_for("address", names) and column_for("page", names)
+        visits = subject == "item" and column_for("page", names) and _has_address(names, sample)
         repeats = len({str(row[fields[subject]]) for row in sample}) < 0.8 * len(sample)
         if timed or signs & fields.keys() or visits or repeats or (len(names) == 1 and not self.settings.set):
             lacking = "user" if subject == "item" else "item"
@@ -171,6 +173,12 @@ def _false_friends(fields: dict[str, int], names: Sequence[str], sample: Sample,
     if "order" not in fields.keys() - false:
         false |= {"value", "event_value"}  # only a purchase has one
     return false
+
+
+def _has_address(names: Sequence[str], sample: Sample) -> bool:
+    """Say whether a column holds the network addresses of visitors."""
+    first_cells = (str(cell) for row in sample[:1] for cell in row)
+    return bool(column_for("address", names)) or any(map(_IPV4.fullmatch, first_cells))
 
 
 def _find_time(layout: Layout, names: Sequence[str], sample: Sample) -> None:

@@ -1,5 +1,6 @@
 """Turns the cells of a row into an event. The engine checks it afterwards, like any other."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -19,7 +20,10 @@ Ready = tuple[str, float | None, bytes]  # the type, time and JSON of an event t
 
 NO_INTEREST = {REMOVE: "that take something back", IMPRESSION: "impressions"}  # they would change nothing
 NO_ITEM = "about no item"
-CANCELLED = frozenset(("cancelled", "canceled", "wccancelled", "voided", "refunded", "wcrefunded", "failed"))
+# An order's status, as `plain` spells it. WooCommerce starts each with "wc".
+CANCELLED = re.compile(
+    r"(wc|order|payment|fully)?(cancel|void|fail|declined|rejected|trash|refunded|returned)"
+)
 
 
 class UnwantedError(Exception):
@@ -57,6 +61,11 @@ class Converter:
         ]
         flag = names[fields["available"]] if "available" in fields else None
         self.stock = Stock(names if layout.attributes else (), flag)
+        self.unread_stock = [
+            names[n]
+            for n in layout.attributes
+            if layout.type == "item" and self.stock.leaves_unread(names[n], (row[n] for row in sample))
+        ]
         wanted = settings.set.get("type", "click") in ("click", "rating")
         self._needs_item = wanted and "item" not in settings.set
         self._simple = layout.type in ("click", "rating") and not fields.keys() & {"type", "action"}
@@ -155,7 +164,7 @@ def _take_hints(event: Draft) -> None:
     unwanted = None if event.pop("quantity", True) else "with a quantity of zero or less"
     if "cancelled" in event and truth(event.pop("cancelled")) is not False:
         unwanted = "cancelled or refunded"
-    if "order_status" in event and plain(str(event.pop("order_status"))) in CANCELLED:
+    if "order_status" in event and CANCELLED.match(plain(str(event.pop("order_status")))):
         unwanted = "cancelled or refunded"
     if unwanted and event["type"] == "click" and not action_of(str(event.get("action", ""))).takes_back:
         raise UnwantedError(unwanted)
@@ -164,23 +173,39 @@ def _take_hints(event: Draft) -> None:
 def baskets(events: Iterable[tuple[int, Draft | Ready]]) -> Iterator[tuple[int, Draft | Ready]]:
     """Join the adjacent lines of an order into one purchase, as their sequence means nothing."""
     basket: Draft = {}
-    first, key = 0, None
+    first = 0  # the basket's line in the file
+    latest = None  # the time of its last line
     for line, event in events:
-        this = None
-        if isinstance(event, dict) and event["type"] == "click" and "order" in event and "item" in event:
-            action = event.setdefault("action", PURCHASE.name)
-            this = (event["order"], event.get("user"), event.get("time"), action)
-        if key and (this != key or len(basket["items"]) == MAX_BASKET):
-            yield first, basket
-            key = None
-        if this is None or not isinstance(event, dict):
+        if not (
+            isinstance(event, dict) and event["type"] == "click" and "order" in event and "item" in event
+        ):
+            if basket:
+                yield first, basket
+                basket = {}
             yield line, event
-        elif key:
+            continue
+        event.setdefault("action", PURCHASE.name)
+        if basket and _continues(basket, event, latest):
             basket["items"].append(event["item"])
             if type(event.get("value")) in (int, float) and type(basket.get("value", 0)) in (int, float):
                 basket["value"] = basket.get("value", 0) + event["value"]
         else:
-            event["items"] = [event.pop("item")]
-            first, key, basket = line, this, event
-    if key:
+            if basket:
+                yield first, basket
+            first = line
+            basket = event
+            basket["items"] = [basket.pop("item")]
+        latest = event.get("time")
+    if basket:
         yield first, basket
+
+
+def _continues(basket: Draft, line: Draft, latest: float | None) -> bool:
+    if line["order"] != basket["order"] or line.get("user") != basket.get("user"):
+        return False
+    if line["action"] != basket["action"] or len(basket["items"]) == MAX_BASKET:
+        return False
+    if line.get("time") == latest:
+        return True
+    # A till stamps each line as it is entered. But a receipt that is sent again starts as it did before.
+    return action_of(str(line["action"])).bought and line["item"] != basket["items"][0]

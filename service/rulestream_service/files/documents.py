@@ -102,7 +102,8 @@ class Documents:
             if len(self._converters) == MAX_SHAPES:
                 self._converters.clear()
             layout = self._columns.layout(names, [cells], table=False)
-            converter = Converter(names, layout, self._columns.settings, lambda n: self._times(names[n]))
+            settings = self._columns.settings
+            converter = Converter(names, layout, settings, lambda n: self._times(names[n]), sample=[cells])
             self._converters[shape] = converter
             self._describe(names, layout, converter)
         event = converter(cells)

@@ -205,6 +205,7 @@ class Reader:
         summary.unused |= dict.fromkeys(
             n for n in converter.unused if not any(p.startswith(f"{n}.") for p in paths)
         )
+        summary.unread_stock |= dict.fromkeys(converter.unread_stock)
         if summary.notes:
             return
         notes = {name: names[n] for name, n in layout.fields.items()}

@@ -26,6 +26,7 @@ class Summary:
         self.format: str | None = None
         self.notes: list[str] = []  # how the columns were read
         self.unused: dict[str, None] = {}  # columns, in their order
+        self.unread_stock: dict[str, None] = {}  # likewise
         self.types: Counter[str] = Counter()
         self.actions: Counter[str] = Counter()
         self.left_out: Counter[str] = Counter()
@@ -44,6 +45,7 @@ class Summary:
                 del unknown[action]
         parts = {
             "not for sale": f"{self.not_for_sale:,}" if self.not_for_sale else "",
+            "columns that may say what is for sale, but were not understood": ", ".join(self.unread_stock),
             "rows left out": _listed(self.left_out),
             "columns not used": ", ".join(islice(self.unused, 100)),
             "unknown actions, which weigh as views unless --action-weight names them": _listed(unknown),

@@ -85,7 +85,8 @@ class Entry:
 
     def _read_own_fields(self, record: dict[str, Any], event: Draft) -> None:
         """What --field names wins, wherever the record has it. But it brings no deleted item back."""
-        found = {field: value for field, path in self._own.items() if (value := at_path(record, path))}
+        found = {field: at_path(record, path) for field, path in self._own.items()}
+        found = {field: value for field, value in found.items() if value not in (None, "", [])}
         if "available" in self._own and event.get("available") is not False:
             event["available"] = at_path(record, self._own["available"])
         found.pop("available", None)

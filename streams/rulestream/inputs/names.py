@@ -33,12 +33,12 @@ _INSIDE = {
 
 @lru_cache(4096)
 def bare(name: str) -> str:
-    """Return a column's name without its dress, RecBole's types included.
+    """Return a column's name without its dress, such as RecBole's types or a range of values.
 
-    >>> bare("User-ID"), bare("user_id:token")
-    ('userid', 'userid')
+    >>> bare("User-ID"), bare("user_id:token"), bare("Active (0/1)"), bare("Rating (1-5)")
+    ('userid', 'userid', 'active', 'rating')
     """
-    return plain(re.sub(r":(token|float)(_seq)?$", "", name))
+    return plain(re.sub(r":(token|float)(_seq)?$| ?\((\d+(-| to |/)\d+|[Yy](es)?/[Nn]o?)\)$", "", name))
 
 
 def columns_for(role: str, names: Iterable[str]) -> list[str]:

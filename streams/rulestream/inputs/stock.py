@@ -1,6 +1,7 @@
 """Whether a catalogue's row is for sale, by the columns that shops keep for that."""
 
-from collections.abc import Callable, Collection
+import re
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
 from rulestream.events.actions import plain
@@ -15,6 +16,12 @@ STATUS_WORDS |= dict.fromkeys(("public", "catalog", "search", "catalogsearch"), 
 STATUS_WORDS |= dict.fromkeys(("draft", "pending", "private", "unpublished", "hidden", "unlisted"), False)
 STATUS_WORDS |= dict.fromkeys(("archived", "trash", "deleted", "inactive", "disabled"), False)
 STATUS_WORDS |= {"notvisibleindividually": False} | STOCK_WORDS
+
+_ABOUT_SALE = re.compile(
+    r"stock(?!code|ist|ing)|inventor|availab|visib|hidden|published|draft|delet|archiv|discontinu|status"
+    r"|(?<!radio)active|enabled|disabled"
+)
+_YEAR = re.compile(r"(1\d|20)\d\d(?!\d)")
 
 Verdict = bool | None  # None where a value says nothing, such as "ships in 3 days"
 
@@ -80,3 +87,17 @@ class Stock:
                 verdicts.add(True)  # so that a row can be restored
         verdicts.discard(None)
         return all(verdicts) if verdicts else None
+
+    def leaves_unread(self, name: str, cells: Iterable[Any]) -> bool:
+        """Say whether a column seems to be about what is for sale, yet has no say or is not understood.
+
+        >>> Stock(["Stock UK"]).leaves_unread("Stock UK", [0]), Stock(["stock"]).leaves_unread("stock", [0])
+        (True, False)
+        """
+        read = self.columns.get(name)
+        texts = {str(cell) for cell in cells if cell is not None} - MISSING
+        texts = {text for text in texts if not _YEAR.match(text)}  # as a day of publication is
+        if read:
+            return any(read(text) is None for text in texts)
+        is_spare = name in columns_for("stock", [name])  # a likelier stock column is read in its place
+        return bool(texts and not is_spare and _ABOUT_SALE.search(plain(name)))
