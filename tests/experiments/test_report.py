@@ -1,5 +1,7 @@
 """What the report counts, on worked examples."""
 
+import pytest
+
 from tests.experiments.shop import HALVES, Shop
 from tests.site import items
 
@@ -42,6 +44,65 @@ def test_a_hold_out_is_shown_nothing_and_its_orders_count():
     assert shop.show("ann")["items"] == []
     shop.buy("ann", value=20)
     assert shop.totals("visitors", "lists", *MONEY) == (1, 1, 1, 20)
+
+
+@pytest.mark.parametrize(
+    ("other", "own_fields"),
+    [({"top": 0}, {"top": 2}), ({"top": 2, "kind": "trending"}, {"kind": "new"})],
+)
+def test_requests_that_replace_what_sets_the_variants_apart_void_the_verdict(other, own_fields):
+    shop = Shop({"ours": {"top": 2}, "other": other})
+    variants = [shop.show(f"user {n}", **own_fields)["variant"] for n in range(10)]
+    for n in range(10):
+        answer, deliver = shop.show_over_http(session=f"session {n}", **own_fields)
+        variants.append(answer["variant"])
+        deliver()
+    report, lists = shop.report(), variants.count("other")
+    assert report["verdict"].startswith("No winner can be named, as the requests' own fields")
+    assert [text.split(",")[0] for text in report["warnings"]] == [
+        f"In {lists} of the {lists} lists of other"
+    ]
+
+
+def test_a_request_may_replace_what_all_variants_share_and_a_few_trials_void_nothing():
+    shop = Shop({"ours": {"top": 2, "exclude": ["a"]}, "none": {"top": 0, "exclude": ["a"]}})
+    variants = shop.variants_of(f"user {n}" for n in range(100))
+    held_out = next(user for user, variant in variants.items() if variant == "none")
+    shop.show(held_out, exclude=["b"])
+    assert shop.report()["warnings"] == []
+    shop.show(held_out, top=2)
+    report = shop.report()
+    assert report["verdict"].startswith("No winner yet") and report["warnings"][0].startswith("In 1 of the")
+
+
+def test_a_variant_that_has_nothing_to_show_is_warned_of():
+    shop = Shop({"only": {"where": {"low": "misspelt"}}})
+    shop.show("ann")
+    shop.show_over_http(user="bo")[1]()
+    assert shop.report()["warnings"][0].startswith("2 of the 2 lists of only were empty")
+
+
+def test_returning_some_articles_of_a_basket_takes_off_their_part_and_leaves_the_order():
+    shop = Shop()
+    shop.show("ann")
+    shop.send("click", user="ann", action="purchase", items=["a", "b", "c", "d"], order="1", value=100)
+    shop.refund("ann", order="1", item="a", value=40)
+    for id in ("sent", "sent again"):
+        shop.refund("ann", order="1", item="b", id=id)
+    assert shop.totals(*MONEY, "refunded") == (1, 40, 60)
+    shop.refund("ann", order="1", items=["c", "d"])
+    assert shop.totals(*MONEY, "refunded") == (0, 0, 100)
+
+
+def test_a_refund_with_no_visitor_that_overtakes_its_order_is_taken_off():
+    shop = Shop()
+    shop.show("ann")
+    shop.refund(None, order="1", value=4)
+    shop.buy("ann", "a", order="1", value=10)
+    shop.buy("ann", "b", order="1", value=20)
+    assert shop.totals(*MONEY, "refunded") == (1, 26, 4)
+    shop.send("forget", user="ann")
+    assert not personal_rows(shop)
 
 
 def test_refunds_are_taken_off_once_and_never_below_nothing():

@@ -38,7 +38,7 @@ class Line(msgspec.Struct, array_like=True):
 
 class Refund(msgspec.Struct, array_like=True):
     items: list[int]  # none for the whole order
-    value: float | None  # none for all that those items' lines cost
+    value: float | None  # none for those items' part of the order
     event: int  # its hashed id, by which two refunds of the same amount differ
 
 
@@ -84,21 +84,37 @@ class Order(msgspec.Struct, array_like=True):
     def _left(self) -> dict[int, float]:
         """Return what remains of each line that has not been taken back, by its number."""
         left = {at: line.value for at, line in enumerate(self.lines)}
+        returned: set[int] = set()
         for refund in self.refunds:
-            items = set(refund.items)
-            named = [at for at in left if not items or not items.isdisjoint(self.lines[at].items)]
-            if refund.value is None:
-                left = {at: value for at, value in left.items() if at not in named}
-                continue
-            due = abs(refund.value)
-            # A site may put the whole order's value on one line, so the others pay what the named cannot.
-            for at in dict.fromkeys([*named, *left]):
-                if due > 0 and left[at] > 0:
-                    taken = min(due, left[at])
-                    due = round(due - taken, 6)
-                    left[at] = round(left[at] - taken, 6)
-                    if left[at] <= 0:
-                        del left[at]
-            if len(left) < len(self.lines) and not any(left.values()):
-                left = {}
+            if refund.value is not None:
+                self._take_amount(left, abs(refund.value), set(refund.items))
+            elif refund.items:
+                self._take_items(left, set(refund.items), returned)
+            else:
+                left.clear()
+            returned.update(refund.items)
         return left
+
+    def _take_amount(self, left: dict[int, float], due: float, items: set[int]) -> None:
+        """A site may put the whole order's value on one line, so the others pay what the named cannot."""
+        named_first = sorted(left, key=lambda at: items.isdisjoint(self.lines[at].items))
+        for at in named_first:
+            if due > 0 and left[at] > 0:
+                taken = min(due, left[at])
+                due = round(due - taken, 6)
+                left[at] = round(left[at] - taken, 6)
+                if left[at] <= 0:
+                    del left[at]
+        if len(left) < len(self.lines) and not any(left.values()):
+            left.clear()
+
+    def _take_items(self, left: dict[int, float], items: set[int], returned: set[int]) -> None:
+        """The items of one line have no prices of their own, so each stands for an equal part of it."""
+        for at in list(left):
+            in_line = set(self.lines[at].items)
+            if items.isdisjoint(in_line):
+                continue
+            if staying := in_line - returned - items:
+                left[at] = round(left[at] * len(staying) / len(in_line - returned), 6)
+            else:
+                del left[at]

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rulestream.events import Event
 from rulestream.events.placement import request_fields
 from rulestream.experiments.placements import Arm, Comparison, Placement
 from rulestream.formats import key_of
@@ -34,6 +35,19 @@ class Registry:
     def fields(self, name: str, variant: int) -> dict[str, Any]:
         """Return the request fields of a running placement's variant."""
         return self._fields[name][variant]
+
+    def is_overridden(self, request: Event, arm: Arm) -> bool:
+        """Say whether a request's own fields replace one that sets its variant apart from another."""
+        placement = self.running.get(request.placement or "")
+        if placement is None or placement.comparisons[-1].id != arm.comparison:
+            return False
+        variants = self._fields[placement.name]
+        for name, value in variants[arm.variant].items():
+            if getattr(request, name) in (None, value):
+                continue
+            if any(other.get(name) != value for other in variants):
+                return True
+        return False
 
     def has_arm(self, arm: Arm) -> bool:
         known = self.comparisons.get(arm.comparison)

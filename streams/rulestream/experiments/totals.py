@@ -92,7 +92,7 @@ def band_of(revenue: float) -> int:
 
 
 class Outcomes(msgspec.Struct, array_like=True, tag=2):
-    """What the visitors of one arm did, each taken once: all that the statistics need."""
+    """All that the verdict needs of one arm: what its visitors did, each taken once, and what they got."""
 
     comparison: int
     period: int
@@ -101,6 +101,9 @@ class Outcomes(msgspec.Struct, array_like=True, tag=2):
     clickers: int = 0
     buyers: int = 0
     spending: dict[int, Band] = {}
+    lists: int = 0
+    empty_lists: int = 0
+    overridden_lists: int = 0  # whose request replaced a field that sets this variant apart
 
     def add_visitor(self, clicked: bool, orders: int, revenue: float, sign: int = 1) -> None:
         """With a sign of -1, take back what an earlier call added."""
@@ -114,6 +117,9 @@ class Outcomes(msgspec.Struct, array_like=True, tag=2):
         self.visitors += other.visitors
         self.clickers += other.clickers
         self.buyers += other.buyers
+        self.lists += other.lists
+        self.empty_lists += other.empty_lists
+        self.overridden_lists += other.overridden_lists
         for number, band in other.spending.items():
             self._add_band(number, band)
 

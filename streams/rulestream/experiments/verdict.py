@@ -6,10 +6,12 @@ from typing import NamedTuple
 import msgspec
 
 from rulestream.experiments import statistics
-from rulestream.experiments.placements import Comparison
+from rulestream.experiments.placements import Comparison, Variant
 from rulestream.experiments.statistics import Sample
 from rulestream.experiments.totals import Outcomes
 
+MOST_OVERRIDDEN = 0.05  # of a variant's lists; a developer's few trials must not void a test
+MOST_EMPTY = 0.5
 MEASURES = {
     "revenue": "revenue per visitor, with the largest spenders capped,",
     "orders": "the share of visitors who order",
@@ -39,7 +41,8 @@ class Verdict(NamedTuple):
 def judge(comparison: Comparison, outcomes: Sequence[Outcomes]) -> Verdict:
     """Take one Outcomes for each variant, of the latest period."""
     in_play = [number for number, share in enumerate(comparison.shares()) if share]
-    names = [comparison.variants[number].name for number in in_play]
+    variants = [comparison.variants[number] for number in in_play]
+    names = [variant.name for variant in variants]
     shares = [comparison.shares()[number] for number in in_play]
     arms = [outcomes[number] for number in in_play]
 
@@ -49,13 +52,17 @@ def judge(comparison: Comparison, outcomes: Sequence[Outcomes]) -> Verdict:
     band = statistics.highest_band(arms) if goal == "revenue" else None
     cap = None if band is None else round(statistics.cap_of(band), 2)
 
+    warnings = [text for pair in zip(variants, arms, strict=True) for text in _list_warnings(*pair)]
     visitors = [max(arm.visitors, 0) for arm in arms]
     if statistics.split_is_off(visitors, shares):
         words = "No winner can be named, as the split of visitors is not the one asked for."
-        return Verdict(goal, cap, evidence, None, words, [_split_warning(names, visitors, shares)])
+        return Verdict(goal, cap, evidence, None, words, [_split_warning(names, visitors, shares), *warnings])
+    if any(arm.overridden_lists > MOST_OVERRIDDEN * arm.lists for arm in arms):
+        words = "No winner can be named, as the requests' own fields replace what sets the variants apart."
+        return Verdict(goal, cap, evidence, None, words, warnings)
     best = statistics.winner(list(samples.values()))
     winner = None if best is None else names[best]
-    return Verdict(goal, cap, evidence, winner, _words(goal, samples, winner), [])
+    return Verdict(goal, cap, evidence, winner, _words(goal, samples, winner), warnings)
 
 
 def _goal_for(comparison: Comparison, arms: Sequence[Outcomes]) -> str:
@@ -92,6 +99,23 @@ def _split_warning(names: list[str], visitors: list[int], shares: list[float]) -
     )
 
 
+def _list_warnings(variant: Variant, arm: Outcomes) -> list[str]:
+    """Say where a variant's visitors did not get what it defines."""
+    warnings = []
+    if arm.overridden_lists:
+        replaced = "the `top` of 0 that makes a hold-out" if variant.is_hold_out else "a field that differs"
+        warnings.append(
+            f"In {arm.overridden_lists:,} of the {arm.lists:,} lists of {variant.name}, the request replaced "
+            f"{replaced}. Leave out of your requests every field that the variants differ in."
+        )
+    if not variant.is_hold_out and arm.empty_lists > MOST_EMPTY * arm.lists:
+        warnings.append(
+            f"{arm.empty_lists:,} of the {arm.lists:,} lists of {variant.name} were empty. "
+            "Check its filters, and whether its kind needs an article in hand or a user."
+        )
+    return warnings
+
+
 def _words(goal: str, samples: dict[str, Sample], winner: str | None) -> str:
     if len(samples) < 2:
         return "No winner: there is only one variant, so nothing is compared."
@@ -115,4 +139,4 @@ def _words(goal: str, samples: dict[str, Sample], winner: str | None) -> str:
 def _shown(goal: str, number: float) -> str:
     if goal != "revenue":
         return f"{number:.2%}"
-    return f"{number:,.2f}" if abs(number) >= 0.1 else f"{number:.2g}"
+    return f"{number:,.2f}" if abs(number) >= 0.1 or not number else f"{number:.2g}"

@@ -2,13 +2,17 @@
 
 import asyncio
 import time
+from collections.abc import Iterable
 from datetime import UTC, datetime
+from itertools import compress
 from typing import Any
 
 import msgspec
 
 from rulestream.experiments.report import PlacementReport, report
+from rulestream.formats import key_of
 from rulestream.model.experiments import decode_totals
+from rulestream.model.model import Model
 from rulestream_service.web.api import Api
 from rulestream_service.web.http.messages import Reply, Request, reply
 from rulestream_service.web.query import whole_number
@@ -48,7 +52,22 @@ async def get_report(api: Api, request: Request) -> Reply:
         if one.running or (with_removed and one.comparisons)
     ]
     rows = map(decode_totals, list(experiments.totals.values()))
-    return reply(await asyncio.to_thread(report, chosen, rows, time.time(), days))
+    reports = await asyncio.to_thread(report, chosen, rows, time.time(), days)
+    _drop_private_items(reports.values(), api.node.engine.model)
+    return reply(reports)
+
+
+def _drop_private_items(reports: Iterable[PlacementReport], model: Model) -> None:
+    """A visitor's own lists and clicks may hold an item that others must not learn of."""
+    comparisons = [one for latest in reports for one in (latest, *latest.earlier)]
+    variants = [variant for one in comparisons for variant in one.variants.values()]
+    results = [one for variant in variants for one in (variant, *variant.days)]
+    tallies = [tally for one in results for tally in (one.most_recommended, one.most_clicked)]
+    names = list({entry.item for tally in tallies for entry in tally})
+    slots = model.search.public_slots([key_of(name) for name in names])
+    private = set(compress(names, slots < 0))
+    for tally in tallies:
+        tally[:] = [entry for entry in tally if entry.item not in private]
 
 
 PLACEMENTS = Doc(

@@ -71,11 +71,22 @@ class Acts:
     def link(self, note: Linked) -> None:
         people = self._people
         (people.buyers if note.is_order else people.users).link(note.key, note.visitor, people.now)
-        if note.visitor and not note.is_order:
+        if note.visitor and note.is_order:
+            self._pass_refunds_on(note)
+        elif note.visitor:
             participant, orders = people.remove(note.key)
             if participant != _NOBODY or orders:
                 inherited = Inherited(note.visitor, note.key, note.moment, participant, orders)
                 self._outbox.send(note.visitor, inherited)
+
+    def _pass_refunds_on(self, note: Linked) -> None:
+        """Refunds that named no visitor and overtook their order have waited under the order's own key."""
+        orders = self._people.orders(note.key)
+        if early := next((one for one in orders if one.key == note.key and not one.lines), None):
+            orders.remove(early)
+            self._people.save_orders(note.key, orders)
+            for refund in early.refunds:
+                self._outbox.send(note.visitor, Refunded(note.visitor, 0, note.moment, note.key, refund))
 
     def forget(self, visitor: int, moment: Moment) -> None:
         """What they added to the totals stays, as it names nobody."""

@@ -90,7 +90,7 @@ class Experiments:
             return routed
         self._at(routed.arrival)
         placed, list_id = place(routed, placement, self._registry, self.seed_of(routed.visitor))
-        act = listed(routed, list_id)
+        act = listed(routed, list_id, self._registry)
         if self._inbox.count_list(act, has_id=routed.event.id is not None):
             self._unranked[placed.list_id] = list_id.arm, act.moment.day
         return placed
@@ -176,7 +176,7 @@ class Experiments:
                 break
             served = read_answer(answer)
             if where := self._unranked.pop(served.id or "", None):
-                self._totals.day(*where).recommended.add(served.names())
+                self._totals.add_entries(*where, served.names())
         self._unranked = {}
 
     def tick(self, now: float, out: Output) -> None:

@@ -34,9 +34,8 @@ class Inbox:
         self._people, self._totals = people, totals
         self._partition, self._forgotten_at = partition, forgotten_at
         self.known = Table(b"K", Format("known list"), math.ceil(KNOWN_LISTS / partitions))
-        self.outbox = Outbox(
-            counters, partition, partitions, self.read
-        )  # a note to ourselves is read at once
+        # A note to ourselves is read at once.
+        self.outbox = Outbox(counters, partition, partitions, self.read)
         self.acts = Acts(people, Books(self._registry, people, totals), self.outbox)
         self.redefined: list[int] = []  # placements that the model has yet to be told of
 
@@ -45,7 +44,7 @@ class Inbox:
             case notes.Served():
                 act = note.listed
                 if self._registry.is_kept(act.list_id.arm.comparison) and self.count_list(act, note.has_id):
-                    self._totals.day(act.list_id.arm, act.moment.day).recommended.add(note.items)
+                    self._totals.add_entries(act.list_id.arm, act.moment.day, note.items)
             case notes.Seen():
                 if self._is_new(note.list_id.serial):
                     self._totals.day(note.list_id.arm, note.day).figures.impressions += 1
@@ -64,7 +63,7 @@ class Inbox:
         if act.visitor:
             self.read(act)
         if act.list_id.counted:
-            self._totals.day(act.list_id.arm, act.moment.day).figures.lists += 1
+            self._totals.add_list(act.list_id.arm, act.moment.day, act.overridden)
         return act.list_id.counted
 
     def _is_new(self, key: int) -> bool:

@@ -45,9 +45,11 @@ def moment_of(routed: Routed) -> Moment:
     return Moment(routed.now, logged if logged > 0 else routed.arrival)
 
 
-def listed(routed: Routed, list_id: ListId) -> Listed:
+def listed(routed: Routed, list_id: ListId, registry: Registry) -> Listed:
+    """Take the event as it was sent, without its variant's fields."""
     event = routed.event
-    return Listed(routed.visitor, session_of(event), moment_of(routed), list_id, event.user is not None)
+    who = routed.visitor, session_of(event), moment_of(routed)
+    return Listed(*who, list_id, event.user is not None, registry.is_overridden(event, list_id.arm))
 
 
 def place(routed: Routed, placement: Placement, registry: Registry, seed: int) -> tuple[Placed, ListId]:

@@ -21,6 +21,7 @@ class Act(msgspec.Struct, array_like=True):
 class Listed(Act, tag=1):
     list_id: ListId
     is_user: bool
+    overridden: bool = False  # by the request's own fields
 
 
 class Clicked(Act, tag=2):

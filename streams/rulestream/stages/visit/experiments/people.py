@@ -60,7 +60,10 @@ class People:
         orders = orders[-KEPT_ORDERS:]
         while len(row := _encode(orders)) > ORDERS_BYTES and len(orders) > 1:
             orders = orders[len(orders) // 4 + 1 :]
-        self._orders.put(visitor, row, self.now)
+        if orders:
+            self._orders.put(visitor, row, self.now)
+        else:
+            self._orders.pop(visitor)
 
     def remove(self, visitor: int) -> tuple[Participant, list[Order]]:
         """Erase a visitor's rows, and return what they held."""

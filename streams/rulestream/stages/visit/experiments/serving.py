@@ -48,6 +48,7 @@ class Serving:
             return []
         visitor = visitor_key(request.user, request.session)
         routed = Routed(0, visitor, now if request.time is None else request.time, now, request)
-        note = Served(listed(routed, list_id), served.names(), request.id is not None)
+        act = listed(routed, list_id, self._model.placements)
+        note = Served(act, served.names(), request.id is not None)
         packet = Packet(self._source, [Note(next(self._positions), now, note)])
         return [(partition_of(visitor or list_id.serial, self._partitions), pack(packet))]

@@ -44,6 +44,19 @@ class TotalsTable:
     def outcomes(self, arm: Arm) -> Outcomes:
         return self._row(_NAME.pack(b"o", *arm), lambda: Outcomes(*arm))
 
+    def add_list(self, arm: Arm, day: int, overridden: bool) -> None:
+        self.day(arm, day).figures.lists += 1
+        outcomes = self.outcomes(arm)
+        outcomes.lists += 1
+        outcomes.overridden_lists += overridden
+
+    def add_entries(self, arm: Arm, day: int, items: list[str]) -> None:
+        """Note what a counted list held."""
+        if items:
+            self.day(arm, day).recommended.add(items)
+        else:
+            self.outcomes(arm).empty_lists += 1
+
     def _row(self, name: bytes, blank: Callable[[], Row]) -> Row:
         key = self.own_key(name)
         if key not in self._open:
