@@ -6,7 +6,7 @@ import pytest
 
 from tests.servers import call, clicks, items_of
 from tests.web.camping import FULL, GOODS, READ
-from tests.workers import click
+from tests.workers import click, until
 
 
 @pytest.fixture
@@ -39,6 +39,22 @@ def test_what_one_visitor_alone_has_met_is_named_nowhere(ask):
     assert ask(f"/v1/items?item={quote('/reset?token=abc')}")[0] == 404
 
 
+def test_the_report_names_nothing_that_one_visitor_alone_has_met(ask):
+    ask("/v1/events", {"type": "placement", "placement": "seen", "variants": {"only": {"kind": "recent"}}})
+    ask("/v1/events", [click("solo", "m1", learn=False), click("solo", "/invoice?token=abc")])
+    answer = ask("/v1/recommend", {"user": "solo", "placement": "seen"})[1]
+    assert items_of(answer) == ["/invoice?token=abc", "m1"]
+    ask("/v1/events", click("solo", "/invoice?token=abc", list=answer["list"]))
+
+    def reported():
+        variant = ask("/v1/report", key=READ)[1]["seen"]["variants"]["only"]
+        return variant["clicks"] and variant
+
+    variant = until(reported)
+    assert variant["most_recommended"] == [{"item": "m1", "count": 1}]
+    assert "token" not in str(variant)
+
+
 def test_all_that_is_held_on_a_visitor_is_shown_until_they_are_forgotten(ask):
     events = [
         {"type": "item", "item": "kite", "available": False},
@@ -50,6 +66,7 @@ def test_all_that_is_held_on_a_visitor_is_shown_until_they_are_forgotten(ask):
     held = ask("/v1/visitors?user=vera")[1]
     (session,) = held["sessions"]
     assert (session["first"], session["clicks"][0]["item"]) == ("2023-11-14T22:13:20Z", "kite")
+    assert session["clicks"][0]["action"] == "view"
     assert [(one["item"], one["rating"]) for one in held["ratings"]] == [("kite", 2)]
     assert held["profile"] == {"size": "M"}
     assert ask("/v1/visitors?session=vera")[0] == 404

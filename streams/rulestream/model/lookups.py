@@ -12,7 +12,7 @@ from rulestream.events import LATEST_TIME
 from rulestream.formats import key_of
 from rulestream.model.model import Model
 
-COUNTS = ("sessions", "repeats", "likes", "dislikes")
+COUNTS = ("sessions", "repeats", "likes", "dislikes", "orders", "buyers", "rebuyers")
 
 
 class Item(msgspec.Struct):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.compiled import Row, inline, tight
+from rulestream.arrays.compiled import Row, direct, inline, prefetch, tight
 from rulestream.arrays.rows import Rows, empty_rows, find, header_type, put, remove, slots_of
 from rulestream.arrays.select import offer
 from rulestream.arrays.typed import Bytes, Doubles, Ints, Keys
@@ -23,7 +23,8 @@ TITLES = ("title", "name", "product_name", "description")  # the first that an i
 LONGEST_TITLE = 200
 MOST_WORDS = 12
 INDEXED_TOGETHER = 512
-SEARCHED_TOGETHER = 16_384  # well under a millisecond's work
+SEARCHED_TOGETHER = 4096  # about a tenth of a millisecond's work, at worst
+AHEAD = 16  # texts, whose items are fetched from memory before they are read
 
 TEXT = header_type(("letters", "u8"), ("pairs", "u8", (2,)), ("item_slot", "i8"))
 
@@ -39,6 +40,7 @@ class Found(NamedTuple):
 
     popularity: Doubles
     slots: Ints  # among the texts
+    likely: Ints  # scratch: the slots of one step whose bits fit the words
 
 
 def title_of(attributes: dict[str, Any]) -> str:
@@ -100,18 +102,31 @@ def _holds(texts: Bytes, text: Row, words: Bytes, word: Row) -> bool:
     return False
 
 
-@tight
+@inline
+def _find_likely(texts: Rows, wanted: Wanted, start: int, end: int, likely: Ints) -> int:
+    count = 0
+    for slot in range(start, end):
+        text = texts.headers[slot]
+        fits = text.key != 0
+        for n in range(wanted.word_count):
+            fits &= _may_hold(text, wanted.words.headers[n])
+        likely[count] = slot
+        count += fits
+    return count
+
+
+@direct
 def _search(
     texts: Rows, items: Rows, listed: Rows, wanted: Wanted, start: int, end: int, found: Found, size: int
 ) -> int:
     most, words = len(found.slots), wanted.words
-    for slot in range(start, end):
+    count = _find_likely(texts, wanted, start, end, found.likely)
+    for at in range(count):
+        ahead = texts.headers[found.likely[min(at + AHEAD, count - 1)]]
+        prefetch(items.headers, ahead.item_slot)
+        prefetch(texts.cells, ahead.start)
+        slot = found.likely[at]
         text = texts.headers[slot]
-        matches = text.key != 0
-        for n in range(wanted.word_count):
-            matches &= _may_hold(text, words.headers[n])
-        if not matches:
-            continue
         item = items.headers[text.item_slot]
         popularity = support_of(item) + 1 / (1 + text.size)  # among equals, the shortest is the closest
         matches = size < most or popularity > found.popularity[most - 1]
@@ -173,7 +188,8 @@ class Search:
         if words:
             rows = _with_texts(rows, range(1, len(words) + 1), words)
         wanted = Wanted(rows, len(words), self._min_visitors)
-        found, size = Found(np.zeros(top), np.zeros(top, "i8")), 0
+        found = Found(np.zeros(top), np.zeros(top, "i8"), np.empty(SEARCHED_TOGETHER, "i8"))
+        size = 0
         if self._changed:
             self._index()
         slots = int(self._texts.tally["slots"][0])

@@ -1,6 +1,5 @@
 """Finding articles, and reading one."""
 
-import asyncio
 import time
 from collections.abc import Sequence
 from typing import Annotated
@@ -12,6 +11,7 @@ from rulestream.formats import key_of
 from rulestream.model.lookups import Item, ItemInFull, in_full, items_by_key
 from rulestream.settings import MAX_TOP
 from rulestream_service.web.api import Api
+from rulestream_service.web.giving_way import giving_way
 from rulestream_service.web.http.messages import ApiError, Reply, Request, reply
 from rulestream_service.web.query import whole_number
 from rulestream_service.web.route import Doc, Route
@@ -31,11 +31,11 @@ def items_with(api: Api, keys: Sequence[int]) -> list[Item]:
 
 
 async def search(api: Api, text: str, top: int) -> list[Item]:
-    """An article whose id is the text comes first. Waiting requests are answered between the steps."""
-    for best in api.node.engine.model.search.steps(text, top):
-        keys = best.tolist()
-        await asyncio.sleep(0)
-    return items_with(api, list(dict.fromkeys([key_of(text), key_of(text.strip()), *keys])))[:top]
+    """An article whose id is the text comes first."""
+    async for step in giving_way(api.node.engine.model.search.steps(text, top)):
+        best = step
+    keys = dict.fromkeys([key_of(text), key_of(text.strip()), *best.tolist()])
+    return items_with(api, list(keys))[:top]
 
 
 async def items(api: Api, request: Request) -> Reply:

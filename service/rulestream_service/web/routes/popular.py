@@ -1,6 +1,5 @@
 """The articles that are recommended most. They are counted when asked for, so that lists pay nothing."""
 
-import asyncio
 import math
 import time
 from collections import Counter
@@ -13,12 +12,12 @@ from rulestream.model.lookups import Item
 from rulestream.stages.visit.held import latest_requests
 from rulestream_service.web.api import Api
 from rulestream_service.web.cluster import Question
+from rulestream_service.web.giving_way import giving_way
 from rulestream_service.web.http.messages import Reply, Request, reply
 from rulestream_service.web.route import Doc, Route
 from rulestream_service.web.routes.items import items_with
 
 VISITORS = 500
-AT_ONCE = 4  # lists, and then waiting requests are answered
 TOP = 40
 
 _decode = msgspec.json.Decoder(Answer).decode
@@ -40,11 +39,10 @@ async def _count_own(api: Api, _: None) -> tuple[int, dict[str, int]]:
     counts: Counter[str] = Counter()
     lists = 0
     for visit in list(engine.visits.values()):
-        for requests in latest_requests(visit, math.ceil(VISITORS / engine.partitions), AT_ONCE):
-            for answer in engine.answer(requests, time.time()):
-                counts.update(entry.item for entry in _decode(answer).items)
-            lists += len(requests)
-            await asyncio.sleep(0)
+        async for request in giving_way(latest_requests(visit, math.ceil(VISITORS / engine.partitions))):
+            [answer] = engine.answer([request], time.time())
+            counts.update(entry.item for entry in _decode(answer).items)
+            lists += 1
     return lists, counts
 
 

@@ -1,6 +1,5 @@
 """The rules that are in use, and those that are blocked."""
 
-import asyncio
 import time
 from datetime import UTC, datetime
 
@@ -11,12 +10,14 @@ from rulestream.model.families import MinedRule
 from rulestream.model.lookups import Rule, items_by_key, rules_from
 from rulestream.model.model import Model
 from rulestream_service.web.api import Api
+from rulestream_service.web.giving_way import giving_way
 from rulestream_service.web.http.messages import Reply, Request, reply
 from rulestream_service.web.route import Doc, Route
 from rulestream_service.web.routes.items import search
 
 BUSIEST = 100  # articles, whose best rules are compared
-MOST_PAIRS, MOST_CLASS_RULES = 30, 100
+MOST_PAIRS = 30
+MOST_CLASS_RULES = 100
 
 
 class Family(msgspec.Struct):
@@ -42,18 +43,16 @@ class Rules(msgspec.Struct, omit_defaults=True):
 
 async def _pairs(api: Api) -> list[Rule]:
     best = []
-    for item in await search(api, "", BUSIEST):
+    async for item in giving_way(await search(api, "", BUSIEST)):
         best += [rule for rule in rules_from(api.node.engine.model, item.item) if not rule.blocked][:1]
-        await asyncio.sleep(0)
     return sorted(best, key=lambda rule: -rule.confidence * rule.support / (rule.support + 5))[:MOST_PAIRS]
 
 
 async def _families(api: Api) -> list[Family]:
     """Rules with several heads are left out, and so are those with an item that may not be shown."""
     model, found = api.node.engine.model, []
-    for leader, *others in model.families.families:
+    async for leader, *others in giving_way(model.families.families):
         rules = [rule for one in (leader, *others) if len(one.head) == 1 and (rule := _named(model, one))]
-        await asyncio.sleep(0)
         if rules and (leaders := _names(model, leader.body + leader.head)):
             found.append(Family(leaders, leader.support, rules))
     return found

@@ -45,6 +45,8 @@ async def folder_frames(store: Tables) -> AsyncGenerator[Frame, None]:
 def restore_folder(about: About, frames: Iterable[Frame], data_dir: Path) -> None:
     """The rows go to a folder that takes its real name only when it is whole."""
     unfinished = data_dir / folder.RESTORING
+    if data_dir.is_file():
+        raise BackupError(f"{data_dir} is a file: restore into a new folder")
     if data_dir.exists() and {path.name for path in data_dir.iterdir()} - {unfinished.name, "lost+found"}:
         raise BackupError(f"{data_dir} is not empty: restore into a new folder")
     shutil.rmtree(unfinished, ignore_errors=True)

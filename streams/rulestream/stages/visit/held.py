@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from rulestream.events import Event
+from rulestream.events.actions import ACTIONS, OTHER
 from rulestream.experiments.orders import Order
 from rulestream.formats import visitor_key
 from rulestream.mining.rules.observations import CLICK, RATED, Purchase
@@ -18,9 +19,12 @@ from rulestream.stages import facts
 from rulestream.stages.visit.sessions import Session, Visitor
 from rulestream.stages.visit.stage import Visit
 
+_ACTION_NAMES = {action.code: action.name for action in ACTIONS}
+
 
 class HeldClick(msgspec.Struct):
     item: str
+    action: str
     weight: float
     learned: bool
 
@@ -91,8 +95,13 @@ def _names(model: Model, keys: Sequence[int]) -> list[str]:
 
 def _clicks(model: Model, packed: bytes) -> list[HeldClick]:
     clicks = np.frombuffer(packed, CLICK)
-    rows = zip(_names(model, clicks["item"].tolist()), clicks[["weight", "taught"]].tolist(), strict=True)
-    return [HeldClick(name, round(weight, 4), bool(taught)) for name, (weight, taught) in rows]
+    columns = clicks[["action", "weight", "taught"]].tolist()
+    return [
+        HeldClick(name, _ACTION_NAMES.get(action, OTHER.name), round(weight, 4), bool(taught))
+        for name, (action, weight, taught) in zip(
+            _names(model, clicks["item"].tolist()), columns, strict=True
+        )
+    ]
 
 
 def _session(model: Model, session: Session) -> HeldSession:
@@ -156,10 +165,10 @@ def _request_by(visitor: Visitor) -> Event:
     return Event("request", visitor.user, None if visitor.user else visitor.sessions[-1].name)
 
 
-def latest_requests(visit: Visit, most: int, at_once: int) -> Iterator[list[Event]]:
-    """Yield, a few at a time, a request in the name of each of the visitors who were seen last."""
+def latest_requests(visit: Visit, most: int) -> Iterator[Event]:
+    """Yield a request in the name of each of the visitors who were seen last."""
     visitors = visit.state.visitors
     keys = list(islice(reversed(visitors.table), most))
-    for start in range(0, len(keys), at_once):
-        some = map(visitors.load, keys[start : start + at_once])
-        yield [_request_by(visitor) for visitor in some if visitor.sessions]
+    for visitor in map(visitors.load, keys):
+        if visitor.sessions:
+            yield _request_by(visitor)

@@ -14,6 +14,9 @@ export function h(selector, ...children) {
   return made;
 }
 
+/** The server's sentences put the names of fields between backticks. */
+export const withCode = (text) => text.split("`").map((part, n) => (n % 2 ? h("code", part) : part));
+
 export function svg(tag, attributes, ...children) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);

@@ -16,13 +16,22 @@ const SHELVES = ["next", "together", "similar"];
 const SHOWN_RULES = 20;
 const COUNTS = {
   sessions: "Visits",
-  repeats: "Came back to it",
+  orders: "Orders",
+  buyers: "Buyers",
+  rebuyers: "Bought it again",
   likes: "Liked or bought",
   dislikes: "Disliked",
 };
 
+/** Leave out those that this site has none of, or that only repeat the buyers. */
+function countsShown(counts) {
+  const saysNothing = (name) => !counts[name] || (name === "likes" && counts.likes <= counts.buyers);
+  const shown = Object.entries(COUNTS).filter(([name]) => name === "sessions" || !saysNothing(name));
+  return facts(shown.map(([name, words]) => [words, whole(counts[name])]));
+}
+
 function availability({ available, expires }) {
-  if (available) return tag(expires ? `on offer until ${moment(expires)}` : "on offer", "good");
+  if (available) return tag(expires ? `available until ${moment(expires)}` : "available", "good");
   return tag(expires ? `expired on ${moment(expires)}` : "hidden", "warm");
 }
 
@@ -35,10 +44,7 @@ function summary(found, reload) {
   );
   const isShownAbove = ([name, value]) => value === titleOf(item) || name === "price" || name === "currency";
   const shown = Object.entries(attributes).filter((attribute) => !isShownAbove(attribute));
-  const totals = h(
-    "div.counts",
-    facts(Object.entries(COUNTS).map(([name, words]) => [words, whole(counts[name])])),
-  );
+  const totals = h("div.counts", countsShown(counts));
   const expired = !found.available && found.expires;
   return h(
     "section.card.summary",

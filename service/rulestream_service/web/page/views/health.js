@@ -1,6 +1,6 @@
 // The overview's workers, and the events that they have refused.
 import { cluster } from "../lib/cluster.js";
-import { h } from "../lib/dom.js";
+import { h, withCode } from "../lib/dom.js";
 import { counted, moment, spaced, whole } from "../lib/format.js";
 import { card, empty, table, tag } from "../parts/frame.js";
 
@@ -33,7 +33,7 @@ function refusals({ workers }) {
   if (!totals.size) return empty("No event has been refused.");
   const latest = workers.flatMap((worker) => worker.refusals).sort((a, b) => b.time - a.time);
   const line = ({ time, cause, message }) =>
-    h("li", h("span", message || spaced(cause)), h("span.note", moment(1000 * time)));
+    h("li", h("span", withCode(message || spaced(cause))), h("span.note", moment(1000 * time)));
   return [
     h(
       "p.chips",

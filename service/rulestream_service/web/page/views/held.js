@@ -11,6 +11,7 @@ const SHOWN_ORDERS = 3;
 const latest = (list, count = SHOWN) => list.slice(-count).reverse();
 const typedRatings = ({ ratings }) => ratings.filter((rating) => rating.explicit);
 const byTimes = ({ purchases }) => purchases.toSorted((a, b) => a.times - b.times);
+const isPurchase = (click) => click.action === "purchase";
 const itemsOf = (entries) => entries.map((entry) => entry.item);
 
 export const itemsHeld = (visitor) => [
@@ -29,11 +30,19 @@ function chips(items, label = () => "") {
 
 const group = (words, items) => h("div.visit", h("p.note", words), chips(items));
 
+function doneIn(clicks) {
+  const bought = clicks.filter(isPurchase).length;
+  const others = clicks.length - bought;
+  const parts = [others && counted(others, "click"), bought && `${counted(bought, "article")} bought`];
+  return parts.filter(Boolean).join(", ");
+}
+
 export function totals(visitor) {
   const { sessions, purchases, orders } = visitor;
+  const clicks = sessions.flatMap((session) => session.clicks).filter((click) => !isPurchase(click));
   const counts = [
     ["Visits kept", whole(sessions.length)],
-    ["Clicks in them", whole(sum(sessions.map((session) => session.clicks.length)))],
+    ["Clicks in them", whole(clicks.length)],
     ["Articles bought", whole(purchases.length)],
     ["Ratings", whole(typedRatings(visitor).length)],
     orders.length && ["Spent", money(sum(orders.map((order) => order.value - order.refunded)))],
@@ -46,8 +55,7 @@ export function held(visitor) {
   const { sessions, orders, profile, variants } = visitor;
   const rated = new Map(typedRatings(visitor).map(({ item, rating }) => [item, rating]));
   const bought = new Map(byTimes(visitor).map(({ item, times }) => [item, times]));
-  const visit = ({ last, clicks }) =>
-    group(`${moment(last)} · ${counted(clicks.length, "click")}`, itemsOf(clicks));
+  const visit = ({ last, clicks }) => group(`${moment(last)} · ${doneIn(clicks)}`, itemsOf(clicks));
   const order = ({ time, items, value, refunded }) =>
     group(`${moment(time)} · ${money(value)}${refunded ? ` · ${money(refunded)} refunded` : ""}`, items);
   const about = Object.entries(profile).map(([name, value]) => [name, plain(value)]);

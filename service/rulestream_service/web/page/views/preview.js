@@ -1,7 +1,7 @@
 // What a variant would show as it is being edited, and why some article is not in it.
 import { lookUp, namedList, titleOf } from "../lib/catalogue.js";
 import { mayChange } from "../lib/cluster.js";
-import { button, fill, h } from "../lib/dom.js";
+import { button, fill, h, withCode } from "../lib/dom.js";
 import { remember } from "../lib/place.js";
 import { articleLine, thumb } from "../parts/article.js";
 import { card } from "../parts/frame.js";
@@ -11,9 +11,10 @@ import { picker } from "../parts/picker.js";
 import { reason } from "../parts/reasons.js";
 
 const NOTHING = "This would be empty. Some kinds need an article in hand, or a user.";
+const HELD_OUT = "Nothing: this variant is a hold-out, which the others are measured against.";
 
 const explanation = ({ detail, because }) => [
-  h("span", detail.replaceAll("`", "")),
+  h("span", withCode(detail)),
   because && h("span.why", reason(because)),
 ];
 
@@ -46,15 +47,16 @@ export function preview(fieldsNow, query) {
     });
     const found = explained?.[why];
     await lookUp([item, why, ...(found?.because?.if ?? [])].filter(Boolean));
-    return { items, degraded, ignored, item, why, found };
+    const nothing = fields.top === 0 ? HELD_OUT : NOTHING;
+    return { items, degraded, ignored, item, why, found, nothing };
   }
 
-  function draw({ ignored, item, why, found, ...list }) {
+  function draw({ ignored, item, why, found, nothing, ...list }) {
     fill(inHand, item && button(".chip.chosen", () => set("with"), thumb(item), h("span", titleOf(item))));
     fill(answer, found && articleLine(why, explanation(found)));
     return [
       ignored && h("p.problem", `These fields mean nothing here: ${ignored.join(", ")}.`),
-      rankedList(list, { nothing: NOTHING }),
+      rankedList(list, { nothing }),
     ];
   }
 

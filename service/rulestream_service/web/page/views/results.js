@@ -1,7 +1,7 @@
 // Results: the report, with the verdict in words.
 import { get } from "../lib/api.js";
 import { lookUp } from "../lib/catalogue.js";
-import { h } from "../lib/dom.js";
+import { h, withCode } from "../lib/dom.js";
 import { counted, day, money, percent, sum, whole } from "../lib/format.js";
 import { href, remember } from "../lib/place.js";
 import { articleLink } from "../parts/article.js";
@@ -15,7 +15,7 @@ const PERIODS = [
   ["7", "7 days"],
   ["1", "Today"],
 ];
-const SHOWN_ITEMS = 3;
+const SHOWN_ITEMS = 5;
 const COLUMNS = [
   ["#Visitors", (one) => whole(one.visitors)],
   ["#Lists", (one) => whole(one.lists)],
@@ -23,6 +23,7 @@ const COLUMNS = [
   ["#Click rate", (one) => percent(one.click_through)],
   ["#Orders", (one) => whole(one.orders)],
   ["#Revenue", (one) => money(one.revenue)],
+  ["#Refunded", (one) => money(one.refunded)],
   ["#Per visitor", (one) => money(one.revenue_per_visitor)],
   ["#After a click", (one) => money(one.revenue_after_click)],
 ];
@@ -35,26 +36,22 @@ const figures = (first, rows) =>
 
 const visitorsOf = (report) => sum(Object.values(report.variants).map((variant) => variant.visitors));
 
+function topItems(variants, field, title, unit) {
+  const row = ({ item, count }) => h("li", articleLink(item, counted(count, unit)));
+  const columns = variants
+    .filter(([, one]) => one[field].length)
+    .map(([name, one]) => h("div", h("h3", name), h("ul.rows", one[field].slice(0, SHOWN_ITEMS).map(row))));
+  return columns.length > 0 && h("details", h("summary", title), h("div.columns", columns));
+}
+
 function details(variants) {
   const days = variants.flatMap(([name, { days }]) =>
     days.map((one) => [`${day(`${one.day}T12:00`)} · ${name}`, one]),
   );
   days.sort(([, a], [, b]) => b.day.localeCompare(a.day));
-  const clicked = ([name, { most_clicked }]) =>
-    h(
-      "div",
-      h("h3", name),
-      h(
-        "ul.rows",
-        most_clicked
-          .slice(0, SHOWN_ITEMS)
-          .map(({ item, count }) => h("li", articleLink(item, counted(count, "click")))),
-      ),
-    );
-  const withClicks = variants.filter(([, one]) => one.most_clicked.length);
   return [
-    withClicks.length > 0 &&
-      h("details", h("summary", "Most clicked"), h("div.columns", withClicks.map(clicked))),
+    topItems(variants, "most_recommended", "Most recommended", "list"),
+    topItems(variants, "most_clicked", "Most clicked", "click"),
     days.length > 0 && h("details", h("summary", "Day by day"), figures("Day", days)),
   ];
 }
@@ -64,7 +61,7 @@ function comparison(report) {
   const label = (name) => h("span.name", name, name === report.winner && tag("winner", "good"));
   return [
     h(`p.banner.verdict.${report.winner ? "good" : "accent"}`, report.verdict),
-    report.warnings.map((warning) => h("p.banner.verdict.warm", warning)),
+    report.warnings.map((warning) => h("p.banner.verdict.warm", withCode(warning))),
     intervals(report),
     figures(
       "Variant",
@@ -96,7 +93,8 @@ export function results(query) {
     const variants = reports
       .flatMap(([, report]) => [report, ...report.earlier])
       .flatMap((one) => Object.values(one.variants));
-    await lookUp(variants.flatMap((one) => one.most_clicked.map(({ item }) => item)));
+    const counts = variants.flatMap((one) => [...one.most_recommended, ...one.most_clicked]);
+    await lookUp(counts.map(({ item }) => item));
     return reports.sort(([, a], [, b]) => visitorsOf(b) - visitorsOf(a));
   }
 

@@ -68,7 +68,9 @@ function classes(rules, reload) {
     whole(rule.support),
     blockButton(rule, reload),
   ]);
-  const none = empty("None yet. They need articles with attributes, and ratings or purchases.");
+  const none = empty(
+    "None yet. They need articles with attributes, and either ratings, or purchases by visitors with a profile.",
+  );
   return card(
     { title: "Class rules", note },
     rules.length ? table(["Rule", "#Holds for", "#Cases", ""], rows) : none,

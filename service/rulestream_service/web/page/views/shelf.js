@@ -11,7 +11,7 @@ import { preview } from "./preview.js";
 import { variantForm } from "./variant.js";
 
 const GOALS = [
-  ["", "Whatever is nearest to money"],
+  ["", "Automatic"],
   ["revenue", "Revenue"],
   ["orders", "Orders"],
   ["clicks", "Clicks"],

@@ -52,7 +52,7 @@ export function variantForm(variant, onChange) {
       labelled("Variant's name", name),
       labelled("Share of visitors", number("share", { step: "any" })),
       labelled("Shows", kind),
-      labelled("How many", number("top", { max: 200, placeholder: "Default" })),
+      labelled("How many (0: a hold-out)", number("top", { max: 200, placeholder: "Default" })),
       fields.kind === "best_sellers" && labelled("Of the last days", number("days", { placeholder: "30" })),
       labelled("Vary between page loads", number("rotate", { type: "range", max: 1, step: 0.05, value: 0 })),
     );
