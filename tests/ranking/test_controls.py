@@ -123,6 +123,7 @@ def test_max_per_looks_far_down_for_another_value():
     site.feed(*({"type": "click", "user": n, "item": n, "respond": False} for n in range(700)))
     announce(site, "rare", brand="small")
     assert items(site.ask(max_per={"brand": 2}))[2:] == ["rare"]
+    assert items(site.ask(max_per={"brand": 2}, pin={"7": 1, "8": 2})) == ["7", "8", "rare"]
 
 
 def test_rotation_varies_a_list_the_more_the_stronger_it_is(market):

@@ -17,6 +17,11 @@ def pack_where(where: Mapping[str, Any], look_up: LookUp) -> bytes:
     return b"".join(_clauses(where, look_up))
 
 
+def pack_none_of(name: str, values: list[str]) -> bytes:
+    """Return the condition that an item has none of these values."""
+    return _pack(name, values, lambda _owner, _name: [], negated=True, or_next=False)
+
+
 def _clauses(where: Mapping[str, Any], look_up: LookUp) -> Iterator[bytes]:
     for name, wanted in where.items():
         if negates_others(name, wanted):  # not all of them hold, so one of them fails

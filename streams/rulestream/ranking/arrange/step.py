@@ -10,7 +10,7 @@ import numpy as np
 
 from rulestream.arrays.rows import slots_of
 from rulestream.arrays.typed import ArrayOf, Ints, Keys
-from rulestream.mining.sieve import Where
+from rulestream.mining.sieve import Where, where_of
 from rulestream.model.leaders import Leaders
 from rulestream.model.model import Model
 from rulestream.ranking.arrange.scratch import Scratch, Sifted
@@ -76,15 +76,21 @@ class Draft(msgspec.Struct, gc=False):
 
     def leaders(self, order: int, number: int) -> Iterator[Leaders | Sifted]:
         """Yield the overall leaders of an order, and then ever more of those that a query's filters pass."""
-        now, where, where_end, allowed, allowed_end = _filters_of(self.queries.asked.item(number))
-        conditions = self.queries.conditions[where:where_end]
+        now, where, where_end, allowed, _ = _filters_of(self.queries.asked.item(number))
         overall = self.model.trending.overall(order, now)
-        yield (
-            self._sifted(overall, number, conditions) if where < where_end and allowed == ABSENT else overall
-        )
+        if where < where_end and allowed == ABSENT:
+            yield self._sifted(overall, number, self.queries.conditions[where:where_end])
+        else:
+            yield overall
         if not overall.complete:
-            among = None if allowed == ABSENT else self.queries.keys[allowed:allowed_end]
-            yield from self.model.trending.ever_deeper(order, conditions, among, now)
+            yield from self.deeper_leaders(order, number)
+
+    def deeper_leaders(self, order: int, number: int, also: bytes = b"") -> Iterator[Leaders]:
+        """Yield ever more of the items that pass a query's filters, and the packed conditions in `also`."""
+        now, where, where_end, allowed, allowed_end = _filters_of(self.queries.asked.item(number))
+        conditions = where_of(self.queries.conditions[where:where_end].tobytes() + also)
+        among = None if allowed == ABSENT else self.queries.keys[allowed:allowed_end]
+        return self.model.trending.ever_deeper(order, conditions, among, now)
 
     def _sifted(self, overall: Leaders, number: int, where: Where) -> Sifted:
         """Many requests have the same filter, and few leaders may pass it, so those are remembered."""

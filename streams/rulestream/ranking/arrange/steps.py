@@ -30,7 +30,7 @@ AFTER_CHOOSING = (
 def arrange(draft: Draft, batch: Batch, explore: bool) -> None:
     for request in batch.requests:
         _run(BEFORE_CHOOSING, draft, request)
-    choose_lists(draft, batch.now, explore)
+    choose_lists(draft, batch, explore)
     for request in batch.requests:
         _run(AFTER_CHOOSING, draft, request)
 

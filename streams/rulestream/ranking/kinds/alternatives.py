@@ -36,7 +36,7 @@ class Sort(NamedTuple):
         return len(self.words & other.words) >= max(FEWEST_SHARED, LEAST_SHARE * shorter)
 
 
-@lru_cache(1 << 14)
+@lru_cache(1 << 12)
 def _words(title: str) -> frozenset[str]:
     return frozenset(words_of(title))
 
