@@ -42,7 +42,8 @@ def _cell(name: str, value: str | float) -> bytes:
     return Cell.packer.pack(name_hash(name), hash(text_of(value)), number_in(value))
 
 
-_common_cell = lru_cache(1 << 14, typed=True)(_cell)
+# A larger cache would lengthen the pauses of the garbage collector while a catalogue loads.
+_common_cell = lru_cache(1 << 11, typed=True)(_cell)
 
 
 def _values(name: str, value: Any) -> Iterator[tuple[str, str | float]]:

@@ -94,7 +94,8 @@ def _value_terms(name: str, value: str | float) -> list[Term]:
     return _number_terms(name, value) if value == 0 or 1e-9 < abs(value) < 1e15 else []
 
 
-_common_value_terms = lru_cache(1 << 14, typed=True)(_value_terms)
+# A larger cache would lengthen the pauses of the garbage collector while a catalogue loads.
+_common_value_terms = lru_cache(1 << 11, typed=True)(_value_terms)
 
 
 def _terms(attributes: Mapping[str, Any], prefix: str, depth: int) -> Iterator[Term]:
