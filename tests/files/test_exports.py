@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 
+from rulestream_service.cli import main
 from rulestream_service.files.opening import FileError
 
 
@@ -229,3 +231,11 @@ def test_a_value_that_is_no_revenue_is_named_as_unused(read, capsys):
 def test_a_request_keeps_its_controls_and_its_unknown_fields(read):
     (event,) = read(lines({"type": "request", "pin": {"id": 1}, "colour": "red"}))
     assert (event["pin"], event["ignored"]) == ({"id": 1}, ["colour"])
+
+
+def test_peek_advises_every_flag_that_the_file_was_read_with(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "marks.csv").write_text("u,a,9\n")
+    flags = "--columns user,item,rating --max-rating 10.0"
+    shown = CliRunner().invoke(main, ["peek", "marks.csv", *flags.split()]).stdout
+    assert shown.endswith(f"Use: rulestream replay marks.csv {flags}\n")

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 
 from rulestream.events.actions import plain
 from rulestream.inputs.spec import NATIVE
 from rulestream.inputs.translator import AVRO_FILE
-from rulestream.settings import Settings, flag
+from rulestream.settings import Settings
 from rulestream_service.files.columns import Columns
 from rulestream_service.files.documents import array_entries, avro_records
 from rulestream_service.files.history import encode
@@ -17,7 +17,7 @@ from rulestream_service.files.opening import FileError, Source, open_source
 from rulestream_service.files.readers import Reader
 from rulestream_service.files.settings import FileSettings
 from rulestream_service.files.summary import Summary
-from rulestream_service.peeking.showing import Shown, show
+from rulestream_service.peeking.showing import Shown, flags_of, show
 
 
 class _EnoughError(Exception):
@@ -70,7 +70,8 @@ def peek_file(path: Path, wanted: int, reading: FileSettings, settings: Settings
     for part in fates.text(set(map(plain, settings.action_weight))).split("; "):
         show(part)
     format = fates.format or NATIVE
-    shown.advise(format, ["replay", str(path), *["--format", format] * (format != NATIVE), *_flags(reading)])
+    reading = replace(reading, format=fates.format or reading.format)
+    shown.advise(format, ["replay", str(path), *flags_of(reading, (spec.name for spec in fields(reading)))])
 
 
 def _records(source: Source, last: int) -> dict[int, str]:
@@ -86,15 +87,3 @@ def _records(source: Source, last: int) -> dict[int, str]:
         }
     with source.text() as text:
         return {n: line.rstrip("\n") for n, line in zip(range(1, last + 1), text, strict=False)}
-
-
-def _flags(reading: FileSettings) -> list[str]:
-    """Return the flags that were given, so that the advice is a whole command."""
-    flags, usual = [], FileSettings()
-    for name in (spec.name for spec in fields(reading) if spec.name != "format"):
-        value = getattr(reading, name)
-        if isinstance(value, dict):
-            flags += [part for pair in value.items() for part in (flag(name), "=".join(pair))]
-        elif value != getattr(usual, name):
-            flags += [flag(name), ",".join(value) if isinstance(value, tuple) else value]
-    return flags

@@ -4,12 +4,13 @@ import re
 import shlex
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import click
 import msgspec
 
 from rulestream.events import BadEventError, EventDecoder
-from rulestream.settings import Settings
+from rulestream.settings import Settings, flag
 
 WIDTH = 400
 _BASE64_PRICE = re.compile(rb'price\w*":"[A-Za-z0-9+/]*[A-Za-z=][A-Za-z0-9+/=]*"', re.IGNORECASE)
@@ -21,11 +22,26 @@ def show(text: str) -> None:
     click.echo("".join(mark if mark.isprintable() else ascii(mark)[1:-1] for mark in text))
 
 
+def flags_of(settings: Any, names: Iterable[str]) -> list[str]:
+    """Return the flags that give these settings their values, so that the advice is a whole command."""
+    usual = type(settings)()
+    flags = []
+    for name in names:
+        value = getattr(settings, name)
+        if value == getattr(usual, name):
+            continue
+        if isinstance(value, dict):
+            flags += [part for key, one in value.items() for part in (flag(name), f"{key}={one}")]
+        else:
+            flags += [flag(name), ",".join(value) if isinstance(value, tuple) else str(value)]
+    return flags
+
+
 class Shown:
     def __init__(self, settings: Settings, mapped: bool) -> None:
         """Events that are `mapped` have had --field applied already."""
         self._decode = EventDecoder(replace(settings, field={}) if mapped else settings).decode
-        self.flags = [part for pair in settings.field.items() for part in ("--field", "=".join(pair))]
+        self.flags = flags_of(settings, ("max_rating", "placeholder_ids", "action_weight", "field"))
         self.events = 0
         self._encoded_prices = False
 
