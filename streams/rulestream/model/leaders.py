@@ -101,6 +101,14 @@ def _may_fill(stock: Stock, item: Row) -> bool:
     return is_public(stock.listed, item, stock.min_visitors)
 
 
+@inline
+def _merit_if_wanted(stock: Stock, order: int, where: Where, item: Row) -> float:
+    if len(where) and not meets(stock.listed, find(stock.listed, item.key), where):
+        return 0.0
+    offered = on_offer(stock.listed, stock.catalogue_only, item.key, stock.latest)
+    return _merit(stock, order, item) if offered and _may_fill(stock, item) else 0.0
+
+
 @direct
 def _rate(stock: Stock, order: int, where: Where, keys: Keys, merits: Doubles) -> None:
     for n in range(len(keys)):
@@ -108,22 +116,35 @@ def _rate(stock: Stock, order: int, where: Where, keys: Keys, merits: Doubles) -
             ahead = keys[min(n + (2 - depth) * AHEAD, len(keys) - 1)]
             prefetch_row(stock.items, ahead, depth)
             prefetch_row(stock.listed, ahead, depth)
-        key = keys[n]
-        slot = find(stock.items, key)
-        offered = slot >= 0 and on_offer(stock.listed, stock.catalogue_only, key, stock.latest)
-        offered = offered and _may_fill(stock, stock.items.headers[slot])
-        if offered and (not len(where) or meets(stock.listed, find(stock.listed, key), where)):
-            merits[n] = _merit(stock, order, stock.items.headers[slot])
+        slot = find(stock.items, keys[n])
+        if slot >= 0:
+            merits[n] = _merit_if_wanted(stock, order, where, stock.items.headers[slot])
 
 
 @direct
-def _keys_to_rate(stock: Stock, where: Where, keys: Keys) -> int:
-    """List all items, or if the filter needs attributes those that pass it, which is far quicker."""
-    from_catalogue = not meets(stock.listed, -1, where)
+def _rate_all(stock: Stock, order: int, where: Where, keys: Keys, merits: Doubles) -> int:
+    """List the items that have any merit, and return how many. Going by slot spares a look-up for each."""
+    headers, slots = stock.items.headers, stock.items.tally[0].slots
     count = 0
-    for slot in range((stock.listed.tally if from_catalogue else stock.items.tally)[0].slots):
-        keys[count] = stock.listed.headers[slot].key if from_catalogue else stock.items.headers[slot].key
-        count += keys[count] != 0 and (not from_catalogue or meets(stock.listed, slot, where))
+    for slot in range(slots):
+        prefetch_row(stock.listed, headers[min(slot + 2 * AHEAD, slots - 1)].key, 0)
+        item = headers[slot]
+        if item.key and (order != RISING or item.trend[LATELY]):
+            keys[count] = item.key
+            merits[count] = _merit_if_wanted(stock, order, where, item)
+            count += merits[count] > 0
+    return count
+
+
+@direct
+def _list_passing(listed: Rows, where: Where, keys: Keys) -> int:
+    """Return how many items of the catalogue pass, or -1 if an item that is not in it would pass too."""
+    if meets(listed, -1, where):
+        return -1
+    count = 0
+    for slot in range(listed.tally[0].slots):
+        keys[count] = listed.headers[slot].key
+        count += keys[count] != 0 and meets(listed, slot, where)
     return count
 
 
@@ -147,9 +168,7 @@ class Leaders:
         self.choose_from(np.concatenate([self.keys, *self.changed]), stock)
         if len(self.keys) < self._refill_below and not self.complete:
             self.complete = True
-            keys = np.empty(max(len(stock.items.headers), len(stock.listed.headers)) + 1, "u8")
-            keys = keys[: _keys_to_rate(stock, self._where, keys)]
-            self.choose_from(self._near_the_top(keys, self._merits(keys, stock))[0], stock)
+            self.choose_from(self._near_the_top(*self._rate_everything(stock))[0], stock)
         self.changed, self.waiting, self._now = [], 0, stock.now
 
     def choose_from(self, keys: Keys, stock: Stock) -> None:
@@ -163,6 +182,16 @@ class Leaders:
         order = np.argsort(-merits, kind="stable")[: min(self._most, np.count_nonzero(merits))]
         self.keys, self.merits = keys[order], merits[order]
         self.complete &= len(order) < self._most
+
+    def _rate_everything(self, stock: Stock) -> tuple[Keys, Doubles]:
+        """A filter that needs attributes is tried on the catalogue first, which is far quicker."""
+        keys = np.empty(max(len(stock.items.headers), len(stock.listed.headers)) + 1, "u8")
+        count = _list_passing(stock.listed, self._where, keys)
+        if count >= 0:
+            return keys[:count], self._merits(keys[:count], stock)
+        merits = np.empty(len(keys))
+        count = _rate_all(stock, self._order, self._where, keys, merits)
+        return keys[:count], merits[:count]
 
     def _merits(self, keys: Keys, stock: Stock) -> Doubles:
         merits = np.zeros(len(keys))

@@ -12,7 +12,7 @@ from rulestream.runtime.kafka.reader import Fetched
 
 # An owner writes this key once a partition holds all that its tables imply, and again at each checkpoint.
 CLAIM = b"\x00owner"
-SLICE = 128  # records applied between two turns of the event loop: a few milliseconds of listings
+SLICE = 64  # records applied between two turns of the event loop: a few milliseconds of listings
 
 
 def stamp(epoch: int, whole_in: str = "") -> Headers:
