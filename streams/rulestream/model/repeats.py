@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import Any
 
-import numpy as np
 import numpy.typing as npt
 
+from rulestream.arrays.compiled import inline
 from rulestream.arrays.rows import slots_of
 from rulestream.arrays.typed import Keys
 from rulestream.model.attributes import attribute_at
@@ -13,12 +13,11 @@ from rulestream.model.catalogue import Catalogue
 from rulestream.model.items import Items
 
 FEWEST_REBUYERS, LEAST_SHARE = 2, 0.1
-JUDGED_ALONE = 20  # with this many buyers, an item no longer goes by its category
 
 
-def _is_repeated(buyers: Any, rebuyers: Any) -> Any:
-    """It takes numbers, or arrays of them."""
-    return (rebuyers >= FEWEST_REBUYERS) & (rebuyers >= LEAST_SHARE * buyers)
+@inline
+def is_repeated(buyers: int, rebuyers: int) -> bool:
+    return rebuyers >= FEWEST_REBUYERS and rebuyers >= LEAST_SHARE * buyers
 
 
 def category_of(catalogue: Catalogue, item: int) -> str | None:
@@ -54,12 +53,10 @@ class Repeats:
                 self._buyers[category] += bought
                 self._rebuyers[category] += rebought
 
-    def bought_again(self, keys: Keys) -> npt.NDArray[np.bool_]:
-        buyers, rebuyers = self.counts(keys)
-        repeated = _is_repeated(buyers, rebuyers)
-        if self._shares:
-            unsure = np.flatnonzero(~repeated & (buyers < JUDGED_ALONE))
-            for n, key in zip(unsure.tolist(), keys[unsure].tolist(), strict=True):
-                if category := category_of(self._catalogue, key):
-                    repeated[n] = _is_repeated(self._buyers[category], self._rebuyers[category])
-        return repeated
+    def is_category_repeated(self, item: int) -> bool:
+        category = category_of(self._catalogue, item)
+        return category is not None and is_repeated(self._buyers[category], self._rebuyers[category])
+
+    @property
+    def has_categories(self) -> bool:
+        return bool(self._shares)

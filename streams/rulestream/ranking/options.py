@@ -29,6 +29,7 @@ REMEMBERED, LONGEST_REMEMBERED = 1024, 4096  # sets of conditions, and the bytes
 _shaping = attrgetter(
     "include_seen", "exclude_bought", "exclude", "candidates", "where", "predict", *CONTROLS.values()
 )
+_arranging = attrgetter("boost", "rotate", "max_per", "pin", "fresh", "explain")
 _UNSHAPED = _shaping(Event())
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -66,21 +67,15 @@ class OptionReader:
     def read(self, event: Event, context: Context, kind: Kind, shown: Sequence[int] = ()) -> RequestOptions:
         """`shown` are further items to leave out."""
         blocked = self._blocked(context) if self._model.blocks else ()
-        had = self._had(event, context, kind) if context.purchases or context.passed else ()
+        include_seen = self._settings.include_seen if event.include_seen is None else event.include_seen
+        include_seen = include_seen or kind.shows_seen
+        had = self._had(event, context, include_seen) if context.purchases or context.passed else ()
         is_plain = _shaping(event) == _UNSHAPED and not (shown or blocked or had or self._catalogue.variants)
         if is_plain and event.top in self._plain:
             return self._plain[event.top]
         top = self._settings.top if event.top is None else event.top
         top += (event.offset or 0) if top else 0
-        is_arranged = (
-            event.boost or event.rotate or event.max_per or event.pin or event.fresh or event.explain
-        )
-        depth = top
-        if event.kind and not kind.is_learned:
-            depth += DEEPEST
-        elif top and (is_arranged or top > SURELY_KEPT or self._catalogue.variants):
-            depth = DEEPEST
-        include_seen = self._settings.include_seen if event.include_seen is None else event.include_seen
+        depth = self._depth(event, kind, top)
         if is_plain:
             options = self._plain[event.top] = RequestOptions(top, include_seen, depth, depth)
             return options
@@ -90,7 +85,7 @@ class OptionReader:
             excluded += in_hand.tolist()
         return RequestOptions(
             top,
-            include_seen or kind.shows_seen,
+            include_seen,
             depth,
             depth + len(event.pin or ()) + (2 * MOST_OFFERED if event.fresh else 0),
             event,
@@ -102,12 +97,18 @@ class OptionReader:
             blocked,
         )
 
-    def _had(self, event: Event, context: Context, kind: Kind) -> list[int]:
+    def _depth(self, event: Event, kind: Kind, top: int) -> int:
+        """Return how many candidates the list is chosen from. A plain list is just the best `top`."""
+        if event.kind and not kind.is_learned:
+            return top + DEEPEST
+        is_arranged = any(_arranging(event)) or self._catalogue.variants
+        return DEEPEST if top and (is_arranged or top > SURELY_KEPT) else top
+
+    def _had(self, event: Event, context: Context, include_seen: bool) -> list[int]:
         """Return what is left out as bought, or as seen so early in a long session that its click is gone."""
-        include_seen = self._settings.include_seen if event.include_seen is None else event.include_seen
-        if include_seen or kind.shows_seen:
-            return left_out_as_bought(context, bool(event.exclude_bought), self._model.repeats).tolist()
-        bought = left_out_as_bought(context, event.exclude_bought, self._model.repeats)
+        if include_seen:
+            return left_out_as_bought(context, bool(event.exclude_bought), self._model).tolist()
+        bought = left_out_as_bought(context, event.exclude_bought, self._model)
         return [*bought.tolist(), *memoryview(context.passed).cast("Q")]
 
     def _blocked(self, context: Context) -> list[int]:

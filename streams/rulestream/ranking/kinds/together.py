@@ -42,15 +42,18 @@ def _by_orders(body: ItemRow, rule: Rule, head: ItemRow, all_orders: int) -> flo
     if body.orders >= all_orders:  # there are no other orders to compare with
         gain = rule.orders / body.orders
     gain = max(0.0, gain) * body.orders / (body.orders + SMOOTHING)
+    rarity = (body.orders + SMOOTHING) / (head.orders + SMOOTHING)
+    # About the rule's confidence in the body's latest sessions. The floor keeps a quiet rule alive.
     lately = 0.02 + rule.recent * 8 / (3 * UNIT * (min(support_of(body), RECENT_SUPPORT) + SMOOTHING))
-    return gain**POWER * (body.orders + SMOOTHING) / (head.orders + SMOOTHING) * lately**0.75
+    return gain**POWER * rarity * lately**0.75
 
 
 @inline
 def _by_sessions(body: ItemRow, rule: Rule, head: ItemRow) -> float:
     """Merged counts do not say how many orders there were, so a cosine stands in for the lift."""
     cosine = rule.together / np.sqrt((body.sessions + 1.0) * (head.sessions + 1.0))
-    return cosine**POWER * (1 - body.orders / BUILT_UP) ** 16
+    fading = (1 - body.orders / BUILT_UP) ** 16  # steeply, as the first orders already say more
+    return cosine**POWER * fading
 
 
 @direct
