@@ -10,9 +10,9 @@ demo: .venv/.product
 test: lint
 	$(MAKE) --no-print-directory --jobs=2 bounds suite
 
-# The kernels are compiled first, as two processes must not fill numba's cache at once.
+# The kernels are compiled first, so that no test has to wait for that.
 suite: .venv/.dev
-	$(BIN)/python -c 'from rulestream.runtime.local import warm_up; warm_up()'
+	$(BIN)/python -c 'from rulestream.runtime.kernels import warm_up; warm_up()'
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 # The kernels' tests again, with every array index checked.

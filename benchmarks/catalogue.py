@@ -9,7 +9,8 @@ import numpy as np
 
 from benchmarks.report import print_table
 from rulestream.events import Event
-from rulestream.runtime.local import LocalRuntime, warm_up
+from rulestream.runtime.kernels import warm_up
+from rulestream.runtime.local import LocalRuntime
 from rulestream.settings import Settings
 
 NOW = 1_700_000_000

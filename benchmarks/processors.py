@@ -13,7 +13,8 @@ import msgspec
 
 from benchmarks import traffic
 from benchmarks.report import arguments, print_table
-from rulestream.runtime.local import LocalRuntime, warm_up
+from rulestream.runtime.kernels import warm_up
+from rulestream.runtime.local import LocalRuntime
 from rulestream.settings import Settings
 from tests.broker import CACHE
 

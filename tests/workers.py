@@ -19,10 +19,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from rulestream.runtime.kafka.reader import WAIT_MS
 from rulestream.runtime.kafka.topics import admin_client, ensure_topics
-from rulestream.runtime.local import warm_up
+from rulestream.runtime.kernels import warm_up
 from tests.broker import free_port
 
-compile_once = functools.cache(warm_up)  # or workers that start together would each compile the kernels
+compile_once = functools.cache(warm_up)  # or a worker would take longer to start than a test waits
 
 RULESTREAM = [sys.executable, "-m", "rulestream_service"]
 

@@ -38,7 +38,7 @@ def kernel_folders(container):
 def assert_started_warm(container):
     assert kernel_folders(container)
     compiled = re.findall(r"\[cache\] data saved to '.*/(.*)'", container.log.read_text())
-    assert not compiled, "warm_up() in runtime/local.py must reach these kernels"
+    assert not compiled, "warm_up() in runtime/kernels.py must reach these kernels"
 
 
 def test_hadolint_finds_nothing():

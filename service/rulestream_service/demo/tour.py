@@ -9,7 +9,8 @@ from rich.console import Console
 from rich.table import Table
 
 from rulestream.answers import Answer, Because
-from rulestream.runtime.local import LocalRuntime, warm_up
+from rulestream.runtime.kernels import warm_up
+from rulestream.runtime.local import LocalRuntime
 from rulestream.settings import Settings
 from rulestream_service.demo.shop import Event, Shop
 
@@ -45,8 +46,7 @@ class Tour:
         self._console.print(
             "[bold]Rulestream demo.[/] The shop and all its traffic are generated; no broker is used."
         )
-        with self._console.status("Compiling the kernels. The first run takes up to a minute."):
-            warm_up()
+        warm_up(self._console.print)
         self._learn()
         self._follow_a_visitor()
         self._launch_a_product()

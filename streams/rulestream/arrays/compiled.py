@@ -1,5 +1,6 @@
 """The ways a function is compiled with numba."""
 
+import fcntl
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeAlias, TypeVar, cast
@@ -28,7 +29,10 @@ REORDER = {"reassoc", "contract", "arcp", "nsz"}
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    """numba's cache on disk, with a kernel's fingerprint in place of the hash of its file."""
+    """numba's cache on disk, with a kernel's fingerprint in place of the hash of its file.
+
+    A process that needs a kernel which another is compiling waits for that one, and loads its result.
+    """
 
     def __init__(self, compiled: Any) -> None:
         super().__init__(compiled.py_func)
@@ -36,7 +40,17 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         self._cache_file._source_stamp = fingerprint(self._compiled), numba.config.BOUNDSCHECK
-        return super().load_overload(signature, context)
+        if found := super().load_overload(signature, context):
+            return found
+        self._lock = open(f"{self._cache_file._index_path}.lock", "w")  # noqa: SIM115 (saving closes it)
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        if found := super().load_overload(signature, context):
+            self._lock.close()
+        return found
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with self._lock:
+            super().save_overload(signature, result)
 
 
 def _compile_lazily(function: F, **options: Any) -> F:
@@ -76,13 +90,18 @@ def direct(function: F) -> F:
     return cast(F, wraps(function)(lambda *arguments: call(*arguments)))
 
 
-def inline(function: F) -> F:
-    """Like `tight`, for a small helper that should vanish into its callers.
+def inner(function: F, **options: Any) -> F:
+    """Like `tight`, for a function that only kernels call.
 
-    It is compiled only as a part of them. Called from Python, it runs as plain Python.
+    It is compiled only as a part of them, which is far quicker. Called from Python, it runs as plain Python.
     """
-    options = {"_nrt": False, "fastmath": REORDER, "error_model": "numpy", "forceinline": True}
+    options |= {"_nrt": False, "fastmath": REORDER, "error_model": "numpy"}
     return cast(F, register_jitable(no_cfunc_wrapper=True, **options)(function))
+
+
+def inline(function: F) -> F:
+    """Like `inner`, for a small helper that should vanish into its callers."""
+    return inner(function, forceinline=True)
 
 
 @numba.extending.intrinsic  # type: ignore[untyped-decorator]

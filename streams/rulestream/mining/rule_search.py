@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulestream.arrays.bits import popcount
-from rulestream.arrays.compiled import inline, kernel, tight
+from rulestream.arrays.compiled import inline, inner, kernel
 from rulestream.arrays.typed import (
     Bits,
     Ints,
@@ -54,7 +54,7 @@ def better(rules: Ints, a: int, b: int, columns: int) -> Any:
     return False
 
 
-@tight
+@inner
 def _keep(heap: Ints) -> None:
     """Let the rule in the heap's spare last row replace the worst, which is in the first."""
     spare, columns, at = len(heap) - 1, heap.shape[1], 0
@@ -98,7 +98,7 @@ def _floor(heap: Ints, limits: Limits) -> Any:
     return max(limits.min_count, -heap[0, MINUS_COUNT])
 
 
-@tight
+@inner
 def _extend(problem: Problem, limits: Limits, stack: _Stack, heap: Ints, depth: int, head_words: int) -> Any:
     """Count the current body with each item that came before its last one. Return the work done."""
     bits, cover, size, work = problem.bits, stack.cover, 0, 0
@@ -128,7 +128,7 @@ def _extend(problem: Problem, limits: Limits, stack: _Stack, heap: Ints, depth: 
     return work
 
 
-@tight
+@inner
 def _descend(problem: Problem, limits: Limits, stack: _Stack, heap: Ints) -> Any:
     words, head_words = len(problem.head), 0
     for word in range(words):

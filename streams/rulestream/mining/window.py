@@ -6,7 +6,7 @@ import numpy as np
 import numpy.typing as npt
 
 from rulestream.arrays import rows
-from rulestream.arrays.compiled import inline, tight
+from rulestream.arrays.compiled import inline, inner, tight
 from rulestream.arrays.rows import Rows
 from rulestream.arrays.typed import (
     I4,
@@ -119,7 +119,7 @@ def _link(window: Window, keys: Keys, bounds: Ints, items: Keys, first: int) -> 
     return len(keys), 0
 
 
-@tight
+@inner
 def count_together(window: Window, rarer: int, other: int, tally: Tally) -> int:
     """Count every item in the baskets that hold both of these, which may be the same item.
 

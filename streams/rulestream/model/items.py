@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 
 from rulestream.arrays.compiled import Array
-from rulestream.arrays.rows import empty_rows, header_type, put, remove, row_count, slots_of
+from rulestream.arrays.rows import empty_rows, header_type, put, put_copies, remove, row_count, slots_of
+from rulestream.arrays.typed import Ints
 from rulestream.formats import Record, hashed_id, key_of, stored_key
 from rulestream.mining.rules import support
 from rulestream.model.item_rows import ITEM_FORMAT, STORED, loaded, stored
@@ -87,6 +88,21 @@ class Items:
             )
             if name < name_end or not only_named
         ]
+
+    def copy(self, source: "Items", slots: Ints) -> Array:
+        """Take the named ones among these rows of `source`, and return their headers."""
+        headers = source.rows.headers.take(slots)
+        name_slots = slots_of(source.names, headers["key"])
+        if name_slots.min() < 0:
+            headers = headers[name_slots >= 0]
+            name_slots = name_slots[name_slots >= 0]
+        headers["size"] = np.minimum(headers["size"], support.MAX_RULES)
+        self.rows = put_copies(self.rows, headers, source.rows)
+        new = slots_of(self.names, headers["key"]) < 0
+        if new.any():
+            self.names = put_copies(self.names, source.names.headers[name_slots[new]], source.names)
+            self.on_come_or_go(headers["key"][new].tolist())
+        return headers
 
     def load(self, rows: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
         """Take the items among a table's rows, a few at a time, and return the other rows."""

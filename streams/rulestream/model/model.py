@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from rulestream.arrays.compiled import Array
+from rulestream.arrays.typed import Ints
 from rulestream.formats import Record, hashed_id
 from rulestream.model import records as kinds
 from rulestream.model.blocks import Blocks
@@ -70,6 +71,10 @@ class Model:
         for kind, apply in self._parts.items():
             if kind in by_kind:
                 apply(by_kind[kind])
+
+    def copy_rows(self, source: Items, slots: Ints) -> None:
+        """Take rows straight from a Count in this process."""
+        self._note_rows(self.items.copy(source, slots))
 
     def _note_rows(self, headers: Array) -> None:
         self.trending.note(headers)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from rulestream.arrays.compiled import direct, inline, tight, u8
+from rulestream.arrays.compiled import direct, inline, inner, u8
 from rulestream.arrays.rows import Rows, find, prefetch_row
 from rulestream.arrays.typed import Ints, Keys
 from rulestream.mining.sieve import Sieve, passes
@@ -87,7 +87,7 @@ def bar(barred: Barred, slot: int) -> None:
         barred.marks[slot] = barred.mark[0]
 
 
-@tight
+@inner
 def bar_left_out(view: View, queries: Queries, query: Query, barred: Barred) -> None:
     """Start on a list: bar what the query leaves out, and nothing else."""
     barred.mark[0] += 1

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rulestream.arrays.compiled import Array, f4, inline, tight, u8
+from rulestream.arrays.compiled import Array, f4, inline, inner, u8
 from rulestream.arrays.rows import find, prefetch_row
 from rulestream.arrays.select import offer
 from rulestream.arrays.typed import ArrayOf
@@ -25,7 +25,7 @@ SMOOTHING = 3  # added to a body's support, so that a rule seen once is not cert
 AGAINST = -1  # in place of a BY_, for a dislike: its rules bring no candidate and give no reason
 
 
-@tight
+@inner
 def _fire_row(view: View, pool: Pool, slot: int, support: int, back: int, by: int) -> None:
     """`support` is that of the body, or of the whole product that it is a variant of."""
     body = view.items.headers[slot]
@@ -72,7 +72,7 @@ def _fire(view: View, pool: Pool, key: int, back: int, by: int) -> None:
         _fire_row(view, pool, slot, support_of(view.items.headers[slot]), back, by)
 
 
-@tight
+@inner
 def _spread(view: View, pool: Pool, key: int, weight: float, by: int) -> None:
     """Fire the best rules of a body from the background, or of another candidate."""
     slot = find(view.items, key)
@@ -102,7 +102,7 @@ def _spread(view: View, pool: Pool, key: int, weight: float, by: int) -> None:
         argue(pool.found[at], both * f4(1e-6 if by == BY_HOP else 0.2), by, slot, n)
 
 
-@tight
+@inner
 def _from_session(view: View, pool: Pool, clicks: Array, start: int, end: int) -> None:
     basket, back = clicks[end - 1].basket, 0
     for n in range(end - 1, max(start, end - RECENT_BASKET) - 1, -1):
@@ -120,7 +120,7 @@ def _from_session(view: View, pool: Pool, clicks: Array, start: int, end: int) -
             _fire(view, pool, clicks[n].item, back, BY_CLICKED)
 
 
-@tight
+@inner
 def _from_history(view: View, pool: Pool, clicks: Array, start: int, end: int, alone: bool) -> None:
     """Earlier sessions are the background, unless they are all that is known of the visitor."""
     bodies = 0
@@ -141,7 +141,7 @@ def _from_history(view: View, pool: Pool, clicks: Array, start: int, end: int, a
         bodies += 1
 
 
-@tight
+@inner
 def _from_ratings(view: View, pool: Pool, ratings: Array, query: Query) -> None:
     likes, most = 0, BACKGROUND if in_session(query) else RECENT_LIKES
     for n in range(query.ratings_end - 1, query.ratings - 1, -1):
@@ -169,7 +169,7 @@ def _demote_bought(view: View, queries: Queries, query: Query, pool: Pool) -> No
             pool.prescore[at] *= f4(min(1, 0.01 + (10 * item.rebuyers + 1) / (item.buyers + 1)))
 
 
-@tight
+@inner
 def _second_hop(view: View, pool: Pool) -> None:
     seeds, total = 0, 0.0
     for at in range(1, pool.size[0]):
@@ -184,7 +184,7 @@ def _second_hop(view: View, pool: Pool) -> None:
         _spread(view, pool, pool.found[pool.best.ids[n]].key, pool.best.values[n] / total, BY_HOP)
 
 
-@tight
+@inner
 def gather(
     view: View, queries: Queries, query: Query, evidence: ArrayOf[Evidence], start: int, end: int, pool: Pool
 ) -> None:

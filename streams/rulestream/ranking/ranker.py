@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.compiled import f4, inline, tight, u8
+from rulestream.arrays.compiled import f4, inline, inner, u8
 from rulestream.arrays.typed import ArrayOf, Floats, Keys
 from rulestream.model.weights import UNITS
 from rulestream.ranking.layout import FeatureRow
@@ -82,7 +82,7 @@ def _add_four(weights: Floats, x: Floats, rows: Keys, at: int, count: int, hidde
             hidden[u8(unit * WIDTH) + n] += first + wc * x[c * u8(WIDTH) + n] + wd * x[d * u8(WIDTH) + n]
 
 
-@tight
+@inner
 def score(weights: Floats, x: Floats, used: ArrayOf[FeatureRow], size: int, activity: Activity) -> None:
     """Leave each candidate's probability in `activity.scores`."""
     scores, hidden, padded = activity.scores, activity.hidden, _padded(size)
@@ -159,7 +159,7 @@ def _move_centre(network: Network, x: Floats, used: ArrayOf[FeatureRow], size: i
                 network.weights[BIAS, unit] -= network.weights[row, unit] * sample
 
 
-@tight
+@inner
 def learn(
     network: Network, x: Floats, used: ArrayOf[FeatureRow], size: int, activity: Activity, labels: Floats
 ) -> None:

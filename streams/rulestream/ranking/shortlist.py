@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from rulestream.arrays.compiled import direct, f4, i8, inline, tight, u8
+from rulestream.arrays.compiled import direct, f4, i8, inline, inner, u8
 from rulestream.arrays.rows import prefetch_row
 from rulestream.arrays.select import GRADES, cut, log2, offer
 from rulestream.arrays.typed import ArrayOf, Bytes, Floats, Ints
@@ -55,7 +55,7 @@ def _leave_out(queries: Queries, query: Query, pool: Pool) -> None:
         pool.prescore[place_of(pool, left_out(queries, query, n))] = 0
 
 
-@tight
+@inner
 def _filter(view: View, queries: Queries, query: Query, pool: Pool) -> None:
     """Put out of the running what the query leaves out or does not allow."""
     _leave_out(queries, query, pool)
@@ -71,7 +71,7 @@ def _filter(view: View, queries: Queries, query: Query, pool: Pool) -> None:
         pool.prescore[at] *= allowed(view, queries, query, pool.found[at].key)
 
 
-@tight
+@inner
 def _keep_best(view: View, time: float, pool: Pool, kept: Kept, picks: ArrayOf[Pick]) -> int:
     """Keep the most promising of the candidates that are public, and return how many."""
     while True:
@@ -138,7 +138,7 @@ def _label(queries: Queries, example: Example, pool: Pool, kept: Kept, size: int
     return found > 0
 
 
-@tight
+@inner
 def _describe(
     view: View,
     queries: Queries,

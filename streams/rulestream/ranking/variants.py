@@ -1,6 +1,6 @@
 """Variants of one product share what is learned: their rules fire together, and their evidence adds up."""
 
-from rulestream.arrays.compiled import inline, tight, u8
+from rulestream.arrays.compiled import inline, inner, u8
 from rulestream.arrays.rows import Rows, find
 from rulestream.arrays.select import offer
 from rulestream.arrays.typed import Keys
@@ -30,7 +30,7 @@ def _span_of(products: Rows, product: int) -> tuple[int, int]:
     return header.start, header.start + (header.size if slot >= 0 else 0)
 
 
-@tight
+@inner
 def bodies_for(view: View, key: int, best: Best) -> int:
     """Leave in `best` the slots and supports of the items whose rules stand for this one's."""
     product = _product_of(view, key)
@@ -85,7 +85,7 @@ def _heir_among(view: View, queries: Queries, query: Query, pool: Pool, variants
     return heir
 
 
-@tight
+@inner
 def unite_variants(view: View, queries: Queries, query: Query, pool: Pool) -> None:
     """Give all the evidence for a product to one variant. What is left out must have a prescore of zero."""
     for at in range(1, pool.size[0]):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.compiled import direct, i8, inline, tight, u8
+from rulestream.arrays.compiled import direct, i8, inline, inner, u8
 from rulestream.arrays.rows import Rows, find, prefetch_row
 from rulestream.arrays.typed import ArrayOf, Bytes, Ints
 from rulestream.events import MAX_ID_LENGTH
@@ -127,7 +127,7 @@ def _because(page: Page, at: int, names: Rows, reason: Reason) -> int:
     return _put(page, at, END)
 
 
-@tight
+@inner
 def _entry(page: Page, at: int, names: Rows, notes: Notes, note: int, pick: Pick, reason: Reason) -> int:
     """`note` is the number of the pick's first note, or -1 if the batch has none."""
     at = _phrase(page, at, ITEM)

@@ -15,7 +15,8 @@ from rulestream.runtime.backup.file import Frame
 from rulestream.runtime.backup.of_folder import folder_frames
 from rulestream.runtime.folder import HeldPackets, StoredNotes, agree_settings, load, refuse_unfinished, save
 from rulestream.runtime.journal import Journal
-from rulestream.runtime.local import LocalRuntime, warm_up
+from rulestream.runtime.kernels import warm_up
+from rulestream.runtime.local import LocalRuntime
 from rulestream.runtime.metrics import Metrics
 from rulestream.runtime.posts import Post, Posted, Posts
 from rulestream.runtime.store import Store, StoreError

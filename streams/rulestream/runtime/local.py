@@ -2,19 +2,13 @@
 
 import math
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 import msgspec
-import numpy as np
 
-from rulestream.arrays.rows import live_slots, reserve
 from rulestream.formats import Record
-from rulestream.mining import embeddings
-from rulestream.model.embeddings import record_of
-from rulestream.model.item_patches import patches
 from rulestream.settings import Settings
 from rulestream.stages.deployment import Chosen
 from rulestream.stages.engine import Engine
@@ -120,6 +114,7 @@ class LocalRuntime:
         out.count.clear()
         if self.held and not self.holding:
             self._deliver("count", self.held, out)
+            self.publish(out)  # first, as it may drop a row that has come again since
             for count in self.engine.counts.values():
                 count.mine_all(out)
         if self.jobs is not None:
@@ -162,49 +157,3 @@ def apply_changes(table: dict[bytes, bytes], changes: Iterable[Record]) -> None:
             table.pop(key, None)
         else:
             table[key] = value
-
-
-def warm_up() -> None:
-    """Compile or load every kernel, by running a little of everything: enough that each table must grow."""
-    events: list[dict[str, object]] = []
-    for n in range(24):
-        user, items = f"u{n}", [str((n + step) % 20) for step in range(5)]
-        events.append(
-            {"type": "item", "item": n, "attributes": {"kind": n < 10, "price": n, "group": n // 2}}
-        )
-        events.append({"type": "profile", "user": user, "attributes": {"kind": n < 10}})
-        events += [{"type": "click", "user": user, "item": item} for item in items]
-        events += [
-            {"type": "rating", "user": user, "item": item, "rating": 1 + 4 * (int(item) < 10)}
-            for item in items
-        ]
-        events.append({"type": "session_close", "user": user})
-    events += [
-        {"type": "request", "user": "u0", "include_seen": True, "predict": True},
-        {
-            "type": "request",
-            "user": "u0",
-            "where": {"kind": True},
-            "rotate": 1,
-            "fresh": {},
-            "explain": ["?"],
-        },
-        {"type": "request", "kind": "new", "boost": [{"where": {}, "by": 2}], "candidates": ["1"]},
-        {"type": "click", "user": "u0", "items": ["1", "2"], "action": "purchase"},
-        {"type": "request", "kind": "similar", "item": "1"},
-        {"type": "request", "kind": "together", "item": "1"},
-        {"type": "request", "kind": "best_sellers"},
-        {"type": "request", "user": "u0"},
-        {"type": "forget", "user": "u0"},
-    ]
-    runtime = LocalRuntime(Settings(max_articles=18, recent_sessions=20))
-    keys, likes = np.arange(1, 3, dtype="u8"), np.zeros(2, "i8")
-    fitted = embeddings.trained(embeddings.untrained(keys), embeddings.Sequences(keys, likes, likes), 1)
-    runtime.engine.model.apply([record_of(fitted)])  # so few likes would leave the sequence model idle
-    runtime.feed(map(msgspec.json.encode, events))
-    runtime.engine.related("0", 0.0)
-    published = runtime.engine.model.items
-    runtime.engine.model.apply(patches(published, live_slots(published.rows), published))
-    deque(runtime.engine.model.search.steps("1", 1), 0)
-    reserve(runtime.engine.model.catalogue.rows, 0, 1000)  # as a large batch of listings would
-    deque(runtime.rows("count"), 0)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from rulestream.arrays.bits import popcount
-from rulestream.arrays.compiled import inline, tight
+from rulestream.arrays.compiled import inline, inner, tight
 from rulestream.arrays.typed import (
     I4,
     ArrayOf,
@@ -62,7 +62,7 @@ def lowest_bit(word: Any) -> Any:
     return popcount(~word & (word - np.uint64(1)))
 
 
-@tight
+@inner
 def rows_meeting(meeting: Bits, rules: ArrayOf[FoundRule], n: int, rows: Bits) -> None:
     """Fill a bitset with the rows that meet a rule's body."""
     for word in range(len(rows)):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.compiled import f4, inline, prefetch, tight, u8
+from rulestream.arrays.compiled import f4, inline, inner, prefetch, u8
 from rulestream.arrays.numbering import (
     MOST_NUMBERED,
     Numbering,
@@ -175,7 +175,7 @@ def _explain(index: Index, habits: Rows, slot: int, interest: TermInterest, evid
         evidence.confidence = evidence.support / index.items.headers[interest.holder].size
 
 
-@tight
+@inner
 def suited(
     taste: Taste,
     index: Index,

@@ -6,7 +6,7 @@ as likely to come next as its popularity alone would make it. The logarithm of t
 
 from typing import NamedTuple
 
-from rulestream.arrays.compiled import Row, f4, inline, prefetch, tight
+from rulestream.arrays.compiled import Row, f4, inline, inner, prefetch
 from rulestream.arrays.numbering import MOST_NUMBERED, Numbering, empty_numbering, number, restart
 from rulestream.arrays.rows import Rows, find
 from rulestream.arrays.select import log2
@@ -55,7 +55,7 @@ def forget_items(taste: Taste) -> None:
     restart(taste.items)
 
 
-@tight
+@inner
 def meet(taste: Taste, index: Index, key: int, last: float, recent: float, lasting: float) -> None:
     """Add one of the visitor's items, the most recent first. One met twice keeps its highest weights."""
     slot, end = find(index.items, key), taste.items.end[0]
@@ -129,7 +129,7 @@ def _fire(taste: Taste, index: Index, habits: Rows, habit: int, share: float) ->
                 interest.body = habit
 
 
-@tight
+@inner
 def weigh(taste: Taste, index: Index, habits: Rows, with_rules: bool) -> None:
     """After `meet`, find each term's weights."""
     restart(taste.terms)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from rulestream.arrays.bits import popcount
-from rulestream.arrays.compiled import f4, inline, kernel, tight, u8
+from rulestream.arrays.compiled import f4, inline, inner, kernel, u8
 from rulestream.arrays.typed import (
     ArrayOf,
     Bits,
@@ -47,7 +47,7 @@ HEADS = 24  # the items most liked by those who share one of these
 ONE = u8(1)
 
 
-@tight
+@inner
 def _collect(matrix: Matrix, scratch: Scratch, rater: Rater) -> tuple[int, int]:
     """Note who likes and who rated each item. Return the numbers of collaborators and items."""
     users = nearest(matrix, scratch, rater, WALK)
@@ -126,7 +126,7 @@ def _fire_user_rules(
     return kept
 
 
-@tight
+@inner
 def _score(scratch: Scratch, bodies: Bits, worth: Floats, anyone: Any, count: int) -> None:
     for n in range(count):
         note = scratch.items.of[scratch.items.slots[n]]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.compiled import f4, inline, prefetch, tight, u8
+from rulestream.arrays.compiled import f4, inline, inner, prefetch, u8
 from rulestream.arrays.rows import Rows
 from rulestream.arrays.typed import (
     F4,
@@ -90,7 +90,7 @@ def prefetch_around(matrix: Matrix, slot: int, serial: int, reach: int) -> None:
         prefetch(matrix.users.cells, user.start + at)
 
 
-@tight
+@inner
 def mark(scratch: Scratch, rater: Rater, on: bool) -> None:
     """Note which items the user has rated, or undo that."""
     for n in range(len(rater.mine)):
@@ -117,7 +117,7 @@ def _bar(notes: Notes, count: int, most: int) -> Any:
     return np.int32(max(0, (top << 20) - 1)).view(np.float32)
 
 
-@tight
+@inner
 def keep_best(notes: Notes, count: int, most: int) -> int:
     """Keep the heaviest of the noted slots, heaviest first, and wipe the other notes. Return how many."""
     slots, kept, bar = notes.slots, 0, _bar(notes, count, most)
@@ -138,7 +138,7 @@ def keep_best(notes: Notes, count: int, most: int) -> int:
     return kept
 
 
-@tight
+@inner
 def wipe_all(notes: Notes, count: int) -> None:
     for n in range(count):
         wipe(notes.of[u8(notes.slots[n])])
@@ -153,7 +153,7 @@ class Walk(NamedTuple):
     neighbours: int
 
 
-@tight
+@inner
 def nearest(matrix: Matrix, scratch: Scratch, rater: Rater, walk: Walk) -> int:
     """Note the users who rated what this one lately did, nearest first. Return how many were kept.
 
@@ -198,7 +198,7 @@ def vote(scratch: Scratch, count: int, link: Link, weight: float) -> Any:
     return count
 
 
-@tight
+@inner
 def report_votes(matrix: Matrix, scratch: Scratch, count: int, whole: float, out: ArrayOf[Evidence]) -> int:
     """Suggest the heaviest items that a neighbour likes. The figures count neighbours."""
     notes = scratch.items

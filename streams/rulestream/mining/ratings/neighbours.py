@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rulestream.arrays.compiled import kernel, tight, u8
+from rulestream.arrays.compiled import inner, kernel, u8
 from rulestream.arrays.typed import (
     ArrayOf,
 )
@@ -29,7 +29,7 @@ SHRINK = 20.0
 DISLIKE = -0.1  # what a neighbour's dislike counts, beside a like
 
 
-@tight
+@inner
 def _gather(matrix: Matrix, scratch: Scratch, rater: Rater, pairs: Pairs, out: ArrayOf[Evidence]) -> int:
     users = nearest(matrix, scratch, rater, WALK)
     mark(scratch, rater, True)

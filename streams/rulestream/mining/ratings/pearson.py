@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.compiled import i8, inline, kernel, tight
+from rulestream.arrays.compiled import i8, inline, inner, kernel
 from rulestream.arrays.rows import Rows
 from rulestream.arrays.typed import (
     F8,
@@ -78,7 +78,7 @@ def similarity(pairs: Pairs, shrink: float) -> Any:
     return (n * pairs.xy - pairs.x * pairs.y) / np.sqrt(x_spread * y_spread) * n / (n + shrink)
 
 
-@tight
+@inner
 def _compare(
     ratings: ArrayOf[Link], skip: int, across: Rows, pairs: ArrayOf[Pairs], met: SmallInts, work: int
 ) -> tuple[int, int]:
@@ -108,7 +108,7 @@ class _Side(NamedTuple):
     skip: int  # the slot that cannot be its own neighbour
 
 
-@tight
+@inner
 def _estimate(side: _Side, ratings: ArrayOf[Link], overall: float, options: Options, out: Estimate) -> None:
     """Average the deviations of the most similar among those who gave, or were given, these ratings."""
     notes, count = side.notes, 0
@@ -130,7 +130,7 @@ def _estimate(side: _Side, ratings: ArrayOf[Link], overall: float, options: Opti
         out.deviation /= out.weight
 
 
-@tight
+@inner
 def _clear_all(pairs: ArrayOf[Pairs], met: SmallInts, count: int) -> None:
     for n in range(count):
         clear(pairs[met[n]])

@@ -6,7 +6,7 @@ order of a row's cells, which `mine` changes whenever the clock says so.
 
 from typing import NamedTuple
 
-from rulestream.arrays.compiled import Array, i8, inline, tight, u8
+from rulestream.arrays.compiled import Array, i8, inline, inner, tight, u8
 from rulestream.arrays.rows import Rows, find, fits, insert, prefetch_row, resize, room_for
 from rulestream.arrays.typed import ArrayOf, Ints
 from rulestream.mining.rules import reserve
@@ -87,7 +87,7 @@ def _add_own(item: ItemRow, seen: Observation, half_life: float) -> None:
         item.latest = max(item.latest, seen.time)
 
 
-@tight
+@inner
 def _halve(rows: Rows, item: ItemRow) -> None:
     """Let habits fade with evidence rather than with the calendar."""
     halved_support = i8(item.sessions // 2 + item.likes // 2)
@@ -258,6 +258,19 @@ def _rank(item: ItemRow, rule: Rule) -> tuple[float, int]:
     return current_strength(item, rule), rule.head
 
 
+@inline
+def _place_for(cells: Array, item: ItemRow, rank: tuple[float, int], last: int) -> int:
+    """Return the first of the sorted cells that ranks lower. The one at `last` does."""
+    first = item.start
+    while first < last:
+        middle = (first + last) // 2
+        if _rank(item, cells[middle]) < rank:
+            last = middle
+        else:
+            first = middle + 1
+    return first
+
+
 @tight
 def mine(rows: Rows, slots: Ints, spare: Array) -> None:
     """Put each row's rules in order, best first. They seldom move far, so they are sorted by insertion."""
@@ -265,13 +278,16 @@ def mine(rows: Rows, slots: Ints, spare: Array) -> None:
     for slot in slots:
         item = rows.headers[slot]
         item.changes = 0
+        if not item.size:
+            continue
+        lowest = _rank(item, cells[item.start])
         for n in range(item.start + 1, item.start + item.size):
             rank = _rank(item, cells[n])
-            at = n
-            while at > item.start and _rank(item, cells[at - 1]) < rank:
-                at -= 1
-            if at < n:
-                spare[0] = cells[n]
-                for moved in range(n, at, -1):
-                    cells[moved] = cells[moved - 1]
-                cells[at] = spare[0]
+            if rank <= lowest:
+                lowest = rank
+                continue
+            at = _place_for(cells, item, rank, n - 1)
+            spare[0] = cells[n]
+            for moved in range(n, at, -1):
+                cells[moved] = cells[moved - 1]
+            cells[at] = spare[0]

@@ -6,7 +6,7 @@ it improves on: however often a session repeats a pair, the pair counts once.
 
 from typing import NamedTuple, TypeAlias
 
-from rulestream.arrays.compiled import i8, inline, tight, u8
+from rulestream.arrays.compiled import i8, inline, inner, tight, u8
 from rulestream.arrays.typed import ArrayOf
 from rulestream.mining.rules.observations import (
     BASKET_DISTANCE,
@@ -142,7 +142,7 @@ def _is_latest(clicks: Clicks, at: int, end: int) -> bool:
     return later == end
 
 
-@tight
+@inner
 def _observe_click(clicks: Clicks, change: Change, at: int, out: Observations, n: int) -> int:
     item = clicks[at].item
     start = i8(change.start)

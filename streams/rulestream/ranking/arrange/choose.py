@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.compiled import direct, i8, inline, tight, u8
+from rulestream.arrays.compiled import direct, i8, inline, inner, u8
 from rulestream.arrays.rows import find
 from rulestream.arrays.typed import Doubles, Keys
 from rulestream.ranking.arrange.quotas import HAS_ROOM, PRODUCT_TAKEN, Taken, room_for, take, take_product
@@ -54,7 +54,7 @@ def _admit(choice: Choice, key: int, with_quotas: bool) -> int:
     return slot
 
 
-@tight
+@inner
 def begin(choice: Choice, ranked: Lists, number: int) -> None:
     """Count as taken the products in hand, the pins, and what the list holds already.
 
@@ -81,7 +81,7 @@ def begin(choice: Choice, ranked: Lists, number: int) -> None:
             take(view, queries, query, taken, pick.item)
 
 
-@tight
+@inner
 def _take_ranked(choice: Choice, ranked: Lists, start: int, end: int, size: int) -> None:
     """Take of a run of ranked picks until the list has this size."""
     picks, span = choice.lists.picks, choice.span
@@ -93,7 +93,7 @@ def _take_ranked(choice: Choice, ranked: Lists, start: int, end: int, size: int)
             span.size += 1
 
 
-@tight
+@inner
 def _take_filler(choice: Choice, filler: Filler, size: int, with_quotas: bool) -> None:
     """Scores go on from half of the last entry's, in proportion to merit."""
     picks, span = choice.lists.picks, choice.span

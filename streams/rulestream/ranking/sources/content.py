@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from rulestream.arrays.compiled import direct, f4, inline, tight
+from rulestream.arrays.compiled import direct, f4, inline, inner
 from rulestream.arrays.numbering import number_of
 from rulestream.arrays.rows import Rows, find, prefetch_row
 from rulestream.arrays.typed import ArrayOf, Floats
@@ -130,7 +130,7 @@ def _meet_likes(taste: Taste, index: Index, ratings: ArrayOf[Rated], query: Quer
                 recent *= FADE
 
 
-@tight
+@inner
 def _learn_taste(taste: Taste, index: Index, habits: Rows, queries: Queries, query: Query) -> None:
     forget_items(taste)
     _meet_clicks(taste, index, queries.clicks, query)

@@ -32,7 +32,7 @@ from rulestream.runtime.kafka.topics import ensure_topics
 from rulestream.runtime.kafka.upgrade import earlier_owners
 from rulestream.runtime.kafka.waiting import Wait
 from rulestream.runtime.kafka.watch import Watch
-from rulestream.runtime.local import warm_up
+from rulestream.runtime.kernels import warm_up
 from rulestream.runtime.metrics import Metrics
 from rulestream.settings import SettingError, Settings
 from rulestream.stages.deployment import unusual

@@ -36,6 +36,7 @@ _ADDED = key_of("observations added")
 class Count:
     def __init__(self, settings: Settings, recommender: Recommender, partitions: int) -> None:
         self._partitions = partitions
+        self._model = recommender.model
         self._logged = LoggedSettings(settings)
         self._rows_per_tick = settings.budget_ms * ROWS_PER_MS
         self._items, self._listings = Items(), Listings(self._item_cap())
@@ -167,11 +168,11 @@ class Count:
         return np.minimum(changed / MUCH, 2) + (now - headers["since"][slots]) / LONG
 
     def mine_all(self, out: Output) -> None:
-        """Re-mine every row that has changed, whatever it costs, and publish them whole."""
+        """Re-mine every row that has changed, whatever it costs, and give them straight to our own model."""
         pending, self._pending = np.concatenate(self._pending), [np.zeros(0, "i8")]
         if len(pending):
             self._mine(pending, out)
-            out.model += self._items.records(pending, support.MAX_RULES, only_named=True)
+            self._model.copy_rows(self._items, pending)
 
     def _mine(self, slots: Array, out: Output) -> None:
         rows = self._items.rows

@@ -48,8 +48,8 @@ class Logins:
         # A click opens the session, so it asks at most once more, for what came anonymously meanwhile.
         return event.type == "click" or event.session not in visitor.claimed
 
-    def enqueue(self, routed: Routed, claims: bool, out: Output) -> None:
-        """Put an event in its visitor's queue, and perhaps claim its session."""
+    def enqueue(self, routed: Routed, claims: bool, out: Output) -> list[Waiting]:
+        """Perhaps claim an event's session. Queue the event, or return it if it need not wait."""
         ticket = self._next_number()
         waiting = Waiting(routed, True, None, takes=claims and routed.event.type != "request")
         if claims:
@@ -63,7 +63,10 @@ class Logins:
             else:
                 waiting.ready = False
                 self._send(owner, claim)
+        if waiting.ready and routed.visitor not in self.waiting.queues:
+            return [waiting]
         self.waiting.add(ticket, waiting)
+        return []
 
     def claimed(self, claim: Claim, out: Output) -> None:
         self._send(

@@ -150,7 +150,7 @@ class Visit:
             if logs_in:
                 self.experiments.on_login(message)
             if logs_in or message.visitor in self._logins.waiting.queues:
-                self._logins.enqueue(message, logs_in, out)
+                self._release(self._logins.enqueue(message, logs_in, out), out)
                 self._release(self._logins.waiting.release(message.visitor, message.arrival), out)
                 self._release(self._logins.waiting.overflow(), out)
             else:
