@@ -1,5 +1,6 @@
 import asyncio
 import csv
+import io
 import json
 import time
 
@@ -7,7 +8,7 @@ import pyarrow.parquet
 import pytest
 
 from rulestream.settings import Settings
-from rulestream_service.export.writers import as_text
+from rulestream_service.export.writers import Layout, as_text, write_csv
 from tests.backup.commands import lists_of, run
 from tests.runtime.serving import running
 from tests.servers import clicks
@@ -57,6 +58,19 @@ def test_a_csv_of_a_placement_keeps_text_as_text(shop, tmp_path):
     rows = list(csv.DictReader((tmp_path / "lists.csv").open()))
     found = [[row[name] for name in ("user", "rank", "item", "variant", "title")] for row in rows]
     assert found == [[user, "1", "'=1+1", "only", "'@=1+1"] for user in ("'-bo", "rater")]
+
+
+def test_any_text_and_any_attribute_can_be_read_back_from_a_csv():
+    attributes = {"title": 'a "b",\r\nc;=d é', "price": 4.5, "sizes": ["S", "M"]}
+    entries = [{"item": "x,y", "score": 0.25, "attributes": attributes}, {"item": "z", "score": 1e-7}]
+    batches = [[json.dumps({"user": "ann", "items": items}).encode()] for items in (entries, [])]
+    sink = io.BytesIO()
+    write_csv(batches, Layout("user", False, list(attributes)), sink)
+    assert list(csv.reader(io.StringIO(sink.getvalue().decode(), newline=""))) == [
+        ["user", "rank", "item", "score", "title", "price", "sizes"],
+        ["ann", "1", "x,y", "0.25", attributes["title"], "4.5", '["S","M"]'],
+        ["ann", "2", "z", "1e-7", "", "", ""],
+    ]
 
 
 def test_parquet_has_every_article_with_its_id_unchanged(shop, tmp_path):

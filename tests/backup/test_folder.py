@@ -96,6 +96,7 @@ def test_a_damaged_file_is_refused_before_anything_is_written(backed_up, tmp_pat
 def test_a_folder_that_is_not_empty_is_refused(backed_up):
     folder = backed_up[0]
     assert "is not empty" in run("restore", folder / "file", "--data-dir", folder / "old", fails=True)
+    assert "is a file" in run("restore", folder / "file", "--data-dir", folder / "file", fails=True)
 
 
 def test_an_interrupted_restore_is_not_served_and_can_be_run_again(backed_up, tmp_path):

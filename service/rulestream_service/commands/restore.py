@@ -1,5 +1,6 @@
 """`rulestream restore`."""
 
+import logging
 import math
 from datetime import UTC, datetime
 from itertools import chain
@@ -75,6 +76,7 @@ def restore(
             f"Restored the state of {taken}. Next: rulestream serve --data-dir {folder.data_dir}", err=True
         )
         return
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)  # it logs every retry, as on a new topic
     found, expired = asyncio.run(restore_cluster(backup, frames, kafka, skip))
     flags = f"--topic-prefix {kafka.topic_prefix} --partitions {kafka.partitions}"
     click.echo(f"Restored the state of {taken}. Next: start workers with {flags}", err=True)

@@ -1,7 +1,5 @@
 """The three kinds of file. CSV and Parquet have a row for each entry of a list."""
 
-import csv
-import io
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
@@ -19,6 +17,7 @@ _NOT_TEXT = re.compile(
     | true | false""",  # noqa: RUF001
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
+_NEEDS_QUOTES = re.compile('[",;\t\r\n]')  # some spreadsheets also part cells at ; or a tab
 
 
 class _Entry(msgspec.Struct, gc=False):
@@ -69,27 +68,37 @@ def _text(value: Any) -> str | None:
     return value if value is None or isinstance(value, str) else orjson.dumps(value).decode()
 
 
-@lru_cache(1 << 16)
 def as_text(cell: str) -> str:
     """Put an apostrophe before what a spreadsheet would not leave as it is."""
     return "'" + cell if _NOT_TEXT.fullmatch(cell) else cell
 
 
-def _cell(value: Any) -> Any:
-    if type(value) is str:
-        return as_text(value)
-    return value if isinstance(value, int | float) else _text(value)
+@lru_cache(1 << 16)
+def _text_cell(text: str) -> str:
+    cell = as_text(text)
+    return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
+
+
+def _cell(value: Any) -> str:
+    return str(value) if isinstance(value, int | float) else _text_cell(_text(value) or "")
+
+
+def _number_cells(numbers: list[float]) -> list[str]:
+    return orjson.dumps(numbers).decode()[1:-1].split(",") if numbers else []
+
+
+def _csv_lines(rows: Iterable[Iterable[str]]) -> bytes:
+    return "\r\n".join([*map(",".join, rows), ""]).encode()
 
 
 def write_csv(batches: Iterable[list[bytes]], layout: Layout, sink: IO[bytes]) -> None:
-    text = io.TextIOWrapper(sink, "utf-8", newline="")
-    writer = csv.writer(text)
-    writer.writerow(map(as_text, layout.names))
+    """The csv module would take nearly as long as making the lists does."""
+    sink.write(_csv_lines([map(_text_cell, layout.names)]))
     for answers in batches:
         owners, ranks, items, scores, *others = layout.columns(answers)
-        guarded = [map(_cell, column) for column in others]
-        writer.writerows(zip(map(as_text, owners), ranks, map(as_text, items), scores, *guarded, strict=True))
-    text.detach()
+        cells = [map(_text_cell, owners), _number_cells(ranks), map(_text_cell, items), _number_cells(scores)]
+        cells += [map(_cell, column) for column in others]
+        sink.write(_csv_lines(zip(*cells, strict=True)))
 
 
 def write_parquet(batches: Iterable[list[bytes]], layout: Layout, sink: IO[bytes]) -> None:
