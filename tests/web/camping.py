@@ -11,8 +11,8 @@ MARKUP = "<img src=x onerror=\"document.title='ran'\">"
 GOODS = {
     "t1": {"title": "Dome tent", "price": 120, "image": "https://pictures.example/t1.png"},
     "s1": {"title": "Gas stove", "price": 35, "image": "https://other.example/s1.png"},
-    "l1": {"title": "Storm lantern", "price": 24},
-    "m1": {"title": "Camp mug", "price": 4},
+    "l1": {"Product Name": "Storm lantern", "price": 24},
+    "m1": {"Description": "Camp mug", "UnitPrice": 4},
     "POST": {"title": "Postage", "price": 18},
     "<script>": {"title": MARKUP, MARKUP: MARKUP},
 }

@@ -43,6 +43,7 @@ def test_every_view_fits_a_phone_keeps_markup_as_text_and_asks_no_other_host(pag
 def test_an_article_is_found_opened_hidden_and_its_rule_blocked(page, camping_server):
     open_console(page, camping_server, "articles")
     expect(page.locator("#most")).to_contain_text("Postage")
+    expect(page.locator("#found li", has_text="Camp mug").locator(".why")).to_have_text("m1 · 4.00")
     page.get_by_role("searchbox").press_sequentially("dome te")
     expect(page.locator("#found li .why")).to_have_text(["t1 · 120.00"])
     page.locator("#found li a").click()

@@ -14,12 +14,14 @@ from rulestream.arrays.compiled import Row, direct, inline, prefetch, tight
 from rulestream.arrays.rows import Rows, empty_rows, find, header_type, put, remove, slots_of
 from rulestream.arrays.select import offer
 from rulestream.arrays.typed import Bytes, Doubles, Ints, Keys
+from rulestream.events.actions import plain
 from rulestream.mining.rules.support import support_of
 from rulestream.model.catalogue import Catalogue, is_public
 from rulestream.model.items import Items
 from rulestream.settings import Settings
 
-TITLES = ("title", "name", "product_name", "description")  # the first that an item has is its title
+# The first of these that an item has is its title. They are spelled as `plain` writes a name.
+TITLES = ("title", "name", "productname", "producttitle", "itemname", "description")
 LONGEST_TITLE = 200
 MOST_WORDS = 12
 INDEXED_TOGETHER = 512
@@ -44,8 +46,13 @@ class Found(NamedTuple):
 
 
 def title_of(attributes: dict[str, Any]) -> str:
+    """
+    >>> title_of({"Description": "Sleeps two", "Product Name": "Dome tent"})
+    'Dome tent'
+    """
+    by_plain_name = {plain(name): value for name, value in attributes.items()}
     for name in TITLES:
-        value = attributes.get(name)
+        value = by_plain_name.get(name)
         value = value[0] if isinstance(value, list) and value else value
         if type(value) in (str, int, float) and str(value).strip():
             return str(value)[:LONGEST_TITLE]

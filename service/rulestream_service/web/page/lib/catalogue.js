@@ -7,6 +7,13 @@ const FRESH_MS = 30_000;
 const AT_ONCE = 200;
 const known = new Map();
 
+/** `Unit Price`, `unit_price` and `unitPrice` are one name. */
+const plainName = (name) => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
+// The server searches the same titles, in model/search.py.
+const TITLES = ["title", "name", "productname", "producttitle", "itemname", "description"];
+const PRICES = ["price", "unitprice", "regularprice", "variantprice"];
+const PICTURES = ["image", "images", "imagelink", "imageurl", "imagesrc", "picture"];
+
 export function learn(articles) {
   for (const article of articles) known.set(article.item, { ...article, at: Date.now() });
 }
@@ -27,20 +34,24 @@ export async function namedList(request) {
 }
 
 function attribute(id, names) {
-  const attributes = known.get(id)?.attributes ?? {};
-  const values = names.map((name) => [attributes[name]].flat()[0]);
+  const attributes = Object.entries(known.get(id)?.attributes ?? {});
+  const byPlainName = new Map(attributes.map(([name, value]) => [plainName(name), value]));
+  const values = names.map((name) => [byPlainName.get(name)].flat()[0]);
   return values.find((value) => typeof value === "number" || (typeof value === "string" && value.trim()));
 }
 
-/** The server searches the same attributes, in model/search.py. */
-export function titleOf(id) {
-  return String(attribute(id, ["title", "name", "product_name", "description"]) ?? id);
+export const titleOf = (id) => String(attribute(id, TITLES) ?? id);
+
+/** Whether this attribute already appears as the article's name or price. */
+export function isInHeading(id, name, value) {
+  const isPrice = PRICES.includes(plainName(name)) && value === attribute(id, PRICES);
+  return isPrice || value === titleOf(id) || plainName(name) === "currency";
 }
 
 export const isHidden = (id) => known.get(id)?.available === false;
 
 export function priceOf(id) {
-  const price = attribute(id, ["price"]);
+  const price = attribute(id, PRICES);
   if (typeof price !== "number") return price;
   const currency = attribute(id, ["currency"]);
   return /^[A-Za-z]{3}$/.test(currency)
@@ -48,7 +59,7 @@ export function priceOf(id) {
     : money(price);
 }
 
-export const pictureAddress = (id) => attribute(id, ["image", "image_link", "image_url", "picture"]);
+export const pictureAddress = (id) => attribute(id, PICTURES);
 
 /** Return the picture's address, if the operator allows its host. The page's policy enforces the same. */
 export function pictureOf(id) {

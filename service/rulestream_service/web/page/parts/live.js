@@ -1,5 +1,5 @@
 // A part of a view that shows what the server says.
-import { fill, h } from "../lib/dom.js";
+import { fill, h, withCode } from "../lib/dom.js";
 
 const RETRY_MS = 1500;
 
@@ -34,7 +34,8 @@ export function live(load, draw, { every } = {}) {
       (failure) => ({ failure }),
     );
     if (number !== loads) return;
-    problem.textContent = failure?.message ?? "";
+    fill(problem, failure && withCode(failure.message));
+    if (drawn === undefined) content.hidden = Boolean(failure); // it is no longer loading
     content.classList.toggle("outdated", Boolean(failure));
     if (failure) return failure.mayPass && later(reload, RETRY_MS);
     const text = JSON.stringify(data);

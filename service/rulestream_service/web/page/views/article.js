@@ -1,6 +1,6 @@
 // One article: its facts, its shelves and its rules.
 import { find } from "../lib/api.js";
-import { learn, namedList, pictureAddress, pictureOf, titleOf } from "../lib/catalogue.js";
+import { isInHeading, learn, namedList, pictureAddress, pictureOf, titleOf } from "../lib/catalogue.js";
 import { h } from "../lib/dom.js";
 import { moment, plain, whole } from "../lib/format.js";
 import { href, remember } from "../lib/place.js";
@@ -42,8 +42,7 @@ function summary(found, reload) {
     h("h1", { tabIndex: -1 }, titleOf(item)),
     h("p.note", idAndPrice(item), availability(found)),
   );
-  const isShownAbove = ([name, value]) => value === titleOf(item) || name === "price" || name === "currency";
-  const shown = Object.entries(attributes).filter((attribute) => !isShownAbove(attribute));
+  const shown = Object.entries(attributes).filter(([name, value]) => !isInHeading(item, name, value));
   const totals = h("div.counts", countsShown(counts));
   const expired = !found.available && found.expires;
   return h(
