@@ -130,14 +130,18 @@ def _fire(taste: Taste, index: Index, habits: Rows, habit: int, share: float) ->
 
 
 @inner
-def weigh(taste: Taste, index: Index, habits: Rows, with_rules: bool) -> None:
-    """After `meet`, find each term's weights."""
+def weigh(taste: Taste, index: Index, habits: Rows, for_next: bool) -> None:
+    """After `meet`, find each term's weights: for what is wanted next, or else for plain likeness.
+
+    Likeness goes only by the habits of whole fields. A term's own would favour the rest of a matching set.
+    """
     restart(taste.terms)
     _share_out(taste, index)
     for at in range(1, taste.terms.end[0]):
         interest, term = taste.in_terms[at], index.terms.headers[taste.terms.slots[at]]
-        habit, lately = find(habits, term.key), (interest.last + interest.recent) / 2
-        if with_rules and habit >= 0 and lately >= FAINT:
+        habit = find(habits, term.key) if for_next else -1
+        lately = (interest.last + interest.recent) / 2
+        if habit >= 0 and lately >= FAINT:
             _fire(taste, index, habits, habit, lately)
         odds = _odds(index, habits, term, habit)
         interest.last = log2(1 + interest.last * odds)
