@@ -46,6 +46,15 @@ def test_one_visitor_adds_only_so_much_in_a_day(action, most, at_once):
     assert site.counts()["hit", "spam"]["together"] == site.counts()["spam"]["sessions"] == most
 
 
+def test_one_visitors_orders_make_no_trend():
+    site = Site()
+    for n in range(10):
+        site.send("click", user="bot", items=["hit", "spam"], order=n)
+    for user in ("ann", "bo"):
+        site.send("click", user=user, items=["hit", "wanted"], order=user)
+    assert items(site.ask(kind="trending")) == ["hit", "wanted", "spam"]
+
+
 def test_a_weekly_shopper_counts_every_week():
     site = Site()
     for week in range(12):

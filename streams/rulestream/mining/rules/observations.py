@@ -9,6 +9,7 @@ BASKET_WINDOW = 64  # or this many, within one basket
 RATING_WINDOW = 20  # a like pairs with the likes this near in the user's ratings
 UNIT = 60  # the weight of a view that comes right after the body; it falls as 1 / distance
 BASKET_DISTANCE = 6  # a basket has no order, so its items are all this far apart
+REORDERED = 2  # as a click's `taught`: the visitor has bought it already that day, so it adds to no trend
 
 I1: TypeAlias = Annotated[int, "i1"]
 

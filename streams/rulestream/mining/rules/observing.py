@@ -12,6 +12,7 @@ from rulestream.mining.rules.observations import (
     BASKET_DISTANCE,
     BASKET_WINDOW,
     REFUNDED,
+    REORDERED,
     RERATED,
     UNIT,
     WINDOW,
@@ -125,7 +126,7 @@ def _emit_own(clicks: Clicks, change: Change, at: int, out: Observations, n: int
     seen.visitor = change.visitor if times == 0 else 0
     seen.sessions = times == 0
     seen.repeats = times == 1
-    seen.trend = heavier
+    seen.trend = 0 if click.taught == REORDERED else heavier
     if click.purchase:
         seen.sales = 1
         seen.purchase = click.purchase

@@ -5,7 +5,7 @@ from xxhash import xxh3_64_intdigest
 
 from rulestream.events.actions import Action
 from rulestream.formats import key_of
-from rulestream.mining.rules.observations import BASKET_WINDOW, Click
+from rulestream.mining.rules.observations import BASKET_WINDOW, REORDERED, Click
 from rulestream.ranking.batch import Context
 from rulestream.settings import Settings
 from rulestream.stages.messages import Routed
@@ -14,7 +14,7 @@ from rulestream.stages.visit.contexts import IN_HAND
 from rulestream.stages.visit.observer import Observer
 from rulestream.stages.visit.purchases import Purchases
 from rulestream.stages.visit.ratings import Rating, UserRatings
-from rulestream.stages.visit.sessions import CLICK_BYTES, Session, Visitor
+from rulestream.stages.visit.sessions import CLICK_BYTES, DAY, Session, Visitor
 from rulestream.stages.visit.teaching import Teaching
 
 # How many of one visitor's sessions in a day may teach of one item. Wholesalers really do order that often.
@@ -85,6 +85,7 @@ class Clicks:
         order = key_of(event.order) if event.order else visit
         taught = self._taught(click, time, DAILY_ORDERS)
         record = self._purchases.of(routed.visitor, click.visitor)
+        today = record.bought_since(time - time % DAY)
         numbers = record.buy(order, visit, time, dict.fromkeys(taught, False) if routed.inherited else taught)
         self._purchases.save(routed.visitor, click.visitor, record)
         basket = _new_basket(session) if event.items or event.order else 0
@@ -93,10 +94,10 @@ class Clicks:
             basket = last_basket if last_action == action.code else basket
         if event.order:
             session.order = order
-        new = b"".join(
-            _pack(item, action.weight, basket, teaches, action.code, time, numbers.get(item, 0))
-            for item, teaches in taught.items()
-        )
+        new = b""
+        for item, teaches in taught.items():
+            how = REORDERED if teaches and item in today else teaches
+            new += _pack(item, action.weight, basket, how, action.code, time, numbers.get(item, 0))
         self._add(click, new, time, True in taught.values())
         if event.user and routed.time >= click.visitor.shared_until:  # or strangers' likes would pair up
             like = Rating(self._top_rating, False, event.learn is not False)

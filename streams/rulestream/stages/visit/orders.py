@@ -54,6 +54,16 @@ class PurchaseRecord(msgspec.Struct, array_like=True, gc=False):
         """Return what this order is known to hold, refunded or not."""
         return {line[1] for _, line in self._lines_of(order)}
 
+    def bought_since(self, time: int) -> set[int]:
+        """Return the items of the latest purchases, back to the first that is older."""
+        items = set()
+        for at in range(len(self.items) - PURCHASE.size, -1, -PURCHASE.size):
+            item, _, _, _, last, _, _ = PURCHASE.unpack_from(self.items, at)
+            if last < time:
+                break
+            items.add(item)
+        return items
+
     def buy(self, order: int, session: int, time: int, learned: dict[int, bool]) -> dict[int, int]:
         """Note these items, and whether each is learned from. Return each new line's `Click.purchase`."""
         if session != self.session:
