@@ -109,6 +109,13 @@ def test_boosts_multiply_scores(shop):
     assert items(shop.ask(top=1, boost=[{"where": {"title": "E"}, "by": 1000}])) == ["e"]
 
 
+def test_a_price_with_its_currency_is_a_number():
+    site = Site()
+    announce(site, "pan", Price="15.00 USD")
+    announce(site, "stove", Price="150.00 USD")
+    assert items(site.ask(where={"price": {"max": 20}})) == ["pan"]
+
+
 def test_max_per_limits_each_value_and_not_the_items_that_have_none(shop):
     announce(shop, "f")
     announce(shop, "g")

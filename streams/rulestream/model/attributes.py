@@ -5,6 +5,7 @@ which differ from one process to the next, so they are never stored and never de
 """
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
@@ -16,6 +17,7 @@ from rulestream.mining.sieve import Cell
 # The attributes that name the product of which an item is a variant.
 GROUP_NAMES = ("group", "item_group_id", "parent_sku")
 SHORT_TEXT = 64  # a longer one is unlikely to come again, or to be a number
+_PRICE = re.compile(r"(\d+(?:\.\d+)?) [A-Z]{3}")  # as product feeds write it: 15.00 USD
 
 
 def name_hash(name: str) -> int:
@@ -34,6 +36,8 @@ def number_in(value: str | float) -> float:
     try:
         return float(value)
     except ValueError:
+        if price := _PRICE.fullmatch(value):
+            return float(price[1])
         seconds = date_in(value)
         return math.nan if seconds is None else seconds
 

@@ -1,9 +1,11 @@
 """Telling from the catalogue whether two items are of one sort, so that one could stand in for the other."""
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
 from rulestream.mining.content.terms import words_of
+from rulestream.model.attributes import number_in
 from rulestream.model.catalogue import Catalogue
 from rulestream.model.repeats import category_of
 
@@ -24,13 +26,12 @@ class Sort(NamedTuple):
 
     category: str | None
     words: frozenset[str]
-    price: float  # 0 if it is not known
+    price: float  # NaN if it is not known
 
     def is_like(self, other: "Sort") -> bool:
         if self.category and other.category:
             return self.category == other.category
-        cheaper, dearer = sorted((self.price, other.price))
-        if 0 < cheaper < dearer / WIDEST_PRICES:
+        if self.price > WIDEST_PRICES * other.price or other.price > WIDEST_PRICES * self.price:
             return False
         shorter = min(len(self.words), len(other.words))
         return len(self.words & other.words) >= max(FEWEST_SHARED, LEAST_SHARE * shorter)
@@ -46,6 +47,5 @@ def sort_of(catalogue: Catalogue, item: int) -> Sort:
     attributes = {name.lower(): value for name, value in listing.attributes.items()} if listing else {}
     title = next((attributes[name] for name in TITLES if name in attributes), "")
     price = attributes.get("price")
-    return Sort(
-        category_of(catalogue, item), _words(str(title)), price if isinstance(price, int | float) else 0
-    )
+    price = number_in(price) if isinstance(price, str | int | float) else math.nan
+    return Sort(category_of(catalogue, item), _words(str(title)), price)
