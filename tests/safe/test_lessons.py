@@ -55,6 +55,16 @@ def test_one_visitors_orders_make_no_trend():
     assert items(site.ask(kind="trending")) == ["hit", "wanted", "spam"]
 
 
+def test_one_order_of_a_dormant_item_rises_less_than_the_days_three_of_a_popular_one():
+    site = Site()
+    site.send("item", item="dormant")
+    for _ in range(40):
+        site.wait(DAY)
+        site.feed(*({"type": "click", "item": "popular", "order": f"{site.now} {n}"} for n in range(3)))
+    site.click("ann", "dormant", action="purchase")
+    assert items(site.ask(kind="trending")) == ["popular", "dormant"]
+
+
 def test_a_weekly_shopper_counts_every_week():
     site = Site()
     for week in range(12):

@@ -17,6 +17,7 @@ TREND, RISING, NEWEST, UNTRIED = range(4)
 TRIED_FROM = 5  # an item is untried until it has this much support
 LATELY, USUALLY = TREND_SPANS.index(1.0), TREND_SPANS.index(16.0)
 LEAST_RISING = 0.25  # one click, two half-lives ago
+RISE_DOUBT = 16  # the variance that one order brings, or any order of a dormant item would lead the rising
 BURST_DOUBT = 10  # clicks added to both sides of a burst, so that it takes a crowd to move an item
 AHEAD = 8  # keys whose rows are on their way into the cache
 NO_KEYS = np.zeros(0, "u8")
@@ -70,7 +71,7 @@ def _rise_of(item: Row, now: float, half_life: float) -> float:
     """Recent demand above the usual, in standard deviations. Steady demand counts for a tenth."""
     lately = _faded(item, LATELY, now, half_life)
     usually = min(_faded(item, USUALLY, now, half_life), lately)
-    return (lately - 0.9 * usually) / np.sqrt(usually + 1) if lately >= LEAST_RISING else 0.0
+    return (lately - 0.9 * usually) / np.sqrt(usually + RISE_DOUBT) if lately >= LEAST_RISING else 0.0
 
 
 @inline

@@ -16,7 +16,7 @@ from rulestream.ranking.batch import Request
 from rulestream.ranking.kinds.kind import Kind
 from rulestream.settings import Settings
 
-BY_CONTENT, BY_VIEWS = range(2)
+BY_VIEWS = 1  # its place among the reasons
 MOST_ALIKE = 200
 FAINTEST = 0.3  # an item that is less alike than this, beside the most alike, would be filler
 SMOOTHING = 3  # added to an item's sessions, so that one shared view is not certain
