@@ -31,9 +31,8 @@ def announce(client):
     for item, attributes in GOODS.items():
         client.item(item, attributes)
     for name, variants in PLACEMENTS.items():
-        client.placement(
-            name, variants, time="2020-01-01"
-        )  # so that an edit in the console, being later, wins
+        # It is dated long ago, so that an edit in the console wins.
+        client.placement(name, variants, time="2020-01-01")
     client.flush(30)
 
 

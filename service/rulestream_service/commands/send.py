@@ -45,10 +45,12 @@ def send(
     reaching: AbstractAsyncContextManager[Destination]
     if chosen("broker", "url", default="broker") == "url":
         asyncio.run(OverHttp(remote).deliver(None, []))
-        target, reaching = remote.url, nullcontext(OverHttp(remote))
+        target = remote.url
+        reaching = nullcontext(OverHttp(remote))
     else:
         partitions = asyncio.run(ensure_topics(kafka, ("events",)))["events"]
-        target, reaching = kafka.topic("events"), through_kafka(kafka, partitions)
+        target = kafka.topic("events")
+        reaching = through_kafka(kafka, partitions)
     with read_history(files, settings, reading) as history:
         ledger = Ledger(history)
         sent = asyncio.run(send_new(reaching, ledger, sending.backfill, sending.rate))

@@ -24,9 +24,12 @@ NOTICE = (
 )
 
 # A shopper's chance to click on a list's first entry, by what it shares with the product in hand.
-APPEAL, SAME_AISLE, SAME_LINE = 0.01, 6.0, 1.5
+APPEAL = 0.01
+SAME_AISLE = 6.0
+SAME_LINE = 1.5
 FADING = 0.7  # from one place in the list to the next
-BUYS_AFTER_CLICK, BUYS_FROM_CART = 0.25, 0.4
+BUYS_AFTER_CLICK = 0.25
+BUYS_FROM_CART = 0.4
 
 
 class Shoppers:
@@ -34,7 +37,9 @@ class Shoppers:
 
     def __init__(self, shop: Shop, seed: int, ask: Callable[[list[Request]], list[Answer]]) -> None:
         self._facts = {event["item"]: event["attributes"] for event in shop.catalogue()}
-        self._chance, self._ask, self._orders = random.Random(seed).random, ask, count(1)
+        self._chance = random.Random(seed).random
+        self._ask = ask
+        self._orders = count(1)
 
     def react(self, events: list[Event]) -> list[Event]:
         """Return the events, each click followed by what its page led to."""
@@ -65,7 +70,8 @@ class Shoppers:
     def _appeal(self, in_hand: str, offered: str) -> float:
         if offered not in self._facts:  # somebody has posted an item of their own
             return APPEAL
-        one, other = self._facts[in_hand], self._facts[offered]
+        one = self._facts[in_hand]
+        other = self._facts[offered]
         by_aisle = SAME_AISLE if one["aisle"] == other["aisle"] else 1.0
         by_line = SAME_LINE if one["line"] == other["line"] else 1.0
         return APPEAL * by_aisle * by_line

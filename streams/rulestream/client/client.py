@@ -50,7 +50,8 @@ class Client(Reporting):
         carrier: Carrier = partial(by_kafka, self.kafka)
         destination = f"the topic {self.kafka.topic('events')}"
         if self._server and kafka is None:
-            carrier, destination = partial(by_http, self._server), "the server"
+            carrier = partial(by_http, self._server)
+            destination = "the server"
         self._new_sender = partial(Sender, carrier, destination, int(buffer_mb * 2**20), on_drop)
         # Only the workers know the scale, and which ids are placeholders.
         self._check = EventDecoder(Settings(max_rating=1e6, placeholder_ids=())).decode

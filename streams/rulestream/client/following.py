@@ -19,11 +19,14 @@ class Answers:
     """Every answer published from the moment this is opened. It joins no group and commits nothing."""
 
     def __init__(self, kafka: KafkaSettings, connection: dict[str, Any], from_start: bool) -> None:
-        self._kafka, self._connection, self._from_start = kafka, connection, from_start
+        self._kafka = kafka
+        self._connection = connection
+        self._from_start = from_start
         self._fetched: deque[bytes] = deque()
 
     async def __aenter__(self) -> Self:
-        topic, name = self._kafka.topic("recommendations"), "recommendations"
+        name = "recommendations"
+        topic = self._kafka.topic(name)
         async with admin_client(self._kafka) as admin:
             if not (count := (await partition_counts(admin, self._kafka, (name,))).get(name)):
                 raise ClusterError(f"there is no topic {topic}: start a worker, or check the topic prefix")

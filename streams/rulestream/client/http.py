@@ -73,7 +73,8 @@ class Asker:
 
     def close(self) -> None:
         with self._lock:
-            background, self._background = self._background, None
+            background = self._background
+            self._background = None
             if background:
                 background.stop()
 
@@ -87,7 +88,8 @@ class Asker:
             await asyncio.Event().wait()
 
     async def _call(self, call: Call[T]) -> T:
-        method, url = "GET" if call.body is None else "POST", self._server.url + call.path
+        method = "GET" if call.body is None else "POST"
+        url = self._server.url + call.path
         async with self._session.request(method, url, data=call.body, allow_redirects=False) as response:
             body = await response.read()
         if response.status == 400:

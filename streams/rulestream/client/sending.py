@@ -35,7 +35,8 @@ class Sender:
         self._changed = threading.Condition()
         self._background: Background | None = None
         self._added = asyncio.Event()
-        self._closed, self._logged_at = False, -math.inf
+        self._closed = False
+        self._logged_at = -math.inf
 
     @property
     def pending(self) -> int:
@@ -60,8 +61,10 @@ class Sender:
     def close(self, timeout: float = CLOSE_SECONDS) -> None:
         self.flush(timeout)
         with self._changed:
-            running, self._closed = None if self._closed else self._background, True
-            left, self._queue = list(self._queue), deque()
+            running = None if self._closed else self._background
+            self._closed = True
+            left = list(self._queue)
+            self._queue = deque()
         if running:
             running.stop()
         if left:

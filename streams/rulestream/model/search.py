@@ -80,7 +80,8 @@ def _with_texts(rows: Rows, keys: Iterable[int], texts: list[bytes], item_slots:
     ends = np.cumsum(headers["size"])
     starts = ends - headers["size"]
     letters = np.frombuffer(b"".join(texts), "u1")
-    wide, one = letters.astype("u8"), np.uint64(1)
+    wide = letters.astype("u8")
+    one = np.uint64(1)
     pairs = (wide * 256 + np.roll(wide, -1)) * 40_503 // 512 % 128  # a multiplicative hash, to 7 bits
     headers["letters"] = np.bitwise_or.reduceat(one << wide % 64, starts)
     for half in range(2):
@@ -126,7 +127,8 @@ def _find_likely(texts: Rows, wanted: Wanted, start: int, end: int, likely: Ints
 def _search(
     texts: Rows, items: Rows, listed: Rows, wanted: Wanted, start: int, end: int, found: Found, size: int
 ) -> int:
-    most, words = len(found.slots), wanted.words
+    most = len(found.slots)
+    words = wanted.words
     count = _find_likely(texts, wanted, start, end, found.likely)
     for at in range(count):
         ahead = texts.headers[found.likely[min(at + AHEAD, count - 1)]]
@@ -171,7 +173,8 @@ class Search:
         self._changed.clear()
         slots = slots_of(self._items.rows, keys)
         remove(self._texts, keys[slots < 0])
-        keys, slots = keys[slots >= 0], slots[slots >= 0]
+        keys = keys[slots >= 0]
+        slots = slots[slots >= 0]
         texts = []
         for key, name in zip(keys.tolist(), self._items.names_of(keys), strict=True):
             listing = self._catalogue.listings.get(key)

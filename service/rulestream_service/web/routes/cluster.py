@@ -41,7 +41,8 @@ class ClusterState(msgspec.Struct):
 
 
 def _own_state(api: Api, with_messages: bool) -> WorkerState:
-    node, metrics = api.node, api.node.metrics
+    node = api.node
+    metrics = api.node.metrics
     refused = {
         cause: int(count) for (kind, cause), count in metrics.tally.items() if kind == "rejected" and count
     }

@@ -50,7 +50,8 @@ async def _pairs(api: Api) -> list[Rule]:
 
 async def _families(api: Api) -> list[Family]:
     """Rules with several heads are left out, and so are those with an item that may not be shown."""
-    model, found = api.node.engine.model, []
+    model = api.node.engine.model
+    found = []
     async for leader, *others in giving_way(model.families.families):
         rules = [rule for one in (leader, *others) if len(one.head) == 1 and (rule := _named(model, one))]
         if rules and (leaders := _names(model, leader.body + leader.head)):

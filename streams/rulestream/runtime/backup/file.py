@@ -70,7 +70,8 @@ def in_frames(section: Section, rows: Iterable[tuple[bytes, bytes]]) -> Iterator
         size += len(row[1]) + 32
         if size > FRAME_BYTES:
             yield Frame(section, some)
-            some, size = [], 0
+            some = []
+            size = 0
     if some:
         yield Frame(section, some)
 

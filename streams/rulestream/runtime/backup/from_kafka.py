@@ -40,7 +40,8 @@ class Checkpoints:
     """A copy of one stage's changelog on the local disk, which keeps each key's latest row."""
 
     def __init__(self, kafka: KafkaSettings, stage: str, partitions: int, db: Database) -> None:
-        self._kafka, self._db = kafka, db
+        self._kafka = kafka
+        self._db = db
         self._offsets = {TopicPartition(kafka.topic(f"{stage}-changelog"), p): 0 for p in range(partitions)}
 
     async def catch_up(self, offsets: Offsets) -> None:
@@ -74,7 +75,10 @@ class Cut:
     def __init__(
         self, kafka: KafkaSettings, partitions: int, offsets: Offsets, copies: dict[Section, Checkpoints]
     ) -> None:
-        self._kafka, self._partitions, self._offsets, self._copies = kafka, range(partitions), offsets, copies
+        self._kafka = kafka
+        self._partitions = range(partitions)
+        self._offsets = offsets
+        self._copies = copies
         self.in_flight: InFlight
 
     def _numbers(self, kind: bytes) -> dict[tuple[str, int], Counter[int]]:
@@ -106,7 +110,8 @@ class Cut:
             await asyncio.sleep(POLL_SECONDS)
 
     async def _unread(self, stage: Section) -> AsyncIterator[tuple[int, Packet | Observed]]:
-        topic, copy = self._kafka.topic(stage), self._copies[stage]
+        topic = self._kafka.topic(stage)
+        copy = self._copies[stage]
         starts = {TopicPartition(topic, p): copy.next_offset(p) for p in self._partitions}
         async with Reader(self._kafka, starts) as reader:
             async for fetched in reader.up_to(await self._offsets.ends(list(starts))):
@@ -146,7 +151,8 @@ async def gathered(section: Section, values: AsyncIterator[bytes]) -> AsyncItera
         size += len(value)
         if size > FRAME_BYTES:
             yield Frame(section, rows)
-            rows, size = [], 0
+            rows = []
+            size = 0
     yield Frame(section, rows)
 
 

@@ -21,7 +21,9 @@ from rulestream.stages.visit.waiting import WaitingEvents, decode_waiting
 # Partition N of Visit sends to others as the source "NAME N". Each name has a counter of what was sent.
 SENDERS = {"visit": TICKETS, "notes": NOTES_SENT}
 
-COUNTERS, MARKS, WAITING = b"#", b"m", b"w"
+COUNTERS = b"#"
+MARKS = b"m"
+WAITING = b"w"
 
 
 def numbers(rows: Iterator[tuple[bytes, bytes]]) -> Counter[int]:
@@ -45,7 +47,8 @@ class InFlight:
     def __init__(
         self, counters: dict[tuple[str, int], Counter[int]], marks: dict[tuple[str, int], Counter[int]]
     ) -> None:
-        self._counters, self._marks = counters, marks
+        self._counters = counters
+        self._marks = marks
         self._partitions = range(len(counters) // 2)
         # By source, the position up to which the backup holds every event.
         self.reach: Counter[int] = Counter()
@@ -86,7 +89,8 @@ class InFlight:
             return self._carried_observations(partition, packet)
         messages = packet.messages
         if packet.source:
-            source, marks = key_of(packet.source), self._marks[stage, partition]
+            source = key_of(packet.source)
+            marks = self._marks[stage, partition]
             end = self._sent[packet.source] + 1 if packet.source in self._sent else self.reach[source]
             messages = [message for message in messages if marks[source] <= message.position < end]
             marks[source] = max(marks[source], packet.messages[-1].position + 1)
@@ -95,7 +99,8 @@ class InFlight:
 
     def _carried_observations(self, partition: int, packet: Observed) -> Observed | None:
         observed = Observation.read(packet.observations)
-        received, source = self._counters["count", partition], key_of(packet.source)
+        received = self._counters["count", partition]
+        source = key_of(packet.source)
         start = max(0, received[source] - packet.first)
         received[source] = max(received[source], packet.first + len(observed))
         if packet.source in self._sent:

@@ -34,7 +34,10 @@ class Inputs:
         offsets: Offsets,
         inherited: dict[str, str],
     ) -> None:
-        self._kafka, self._admin, self._producer, self._offsets = kafka, admin, producer, offsets
+        self._kafka = kafka
+        self._admin = admin
+        self._producer = producer
+        self._offsets = offsets
         self._kinds = inherited | {kafka.topic(name): name for name in INPUTS}
 
     async def places(self) -> list[Place]:

@@ -85,7 +85,8 @@ class Resharder:
     def _deal_rows(
         self, stage: Section, rows: list[tuple[bytes, bytes]], dealt: dict[int, list[tuple[bytes, bytes]]]
     ) -> None:
-        tables, merged = self._tables[stage], self._merged[stage]
+        tables = self._tables[stage]
+        merged = self._merged[stage]
         for key, row in rows:
             if stage == "count" and key[:1] == ITEM:
                 dealt[partition_of(hashed_id(key), self._partitions)].append((key, row))

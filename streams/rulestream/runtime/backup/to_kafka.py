@@ -80,7 +80,8 @@ async def _refuse_unless_empty(
 async def _write_state(
     frames: Iterable[Frame], kafka: KafkaSettings, producer: AIOKafkaProducer, offsets: Offsets
 ) -> None:
-    outbox, sent = Outbox(producer), SentNotes(kafka, producer)
+    outbox = Outbox(producer)
+    sent = SentNotes(kafka, producer)
     for stage in STAGES:
         # Each stage begins after the packets of an interrupted restore.
         logs = [TopicPartition(kafka.topic(stage), partition) for partition in range(kafka.partitions)]

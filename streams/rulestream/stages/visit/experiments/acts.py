@@ -25,7 +25,9 @@ class Acts:
     """A session that has logged in hands all that it has to its user, and from then on passes its acts on."""
 
     def __init__(self, people: People, books: Books, outbox: Outbox) -> None:
-        self._people, self._books, self._outbox = people, books, outbox
+        self._people = people
+        self._books = books
+        self._outbox = outbox
 
     def take(self, act: AnyAct) -> None:
         if user := self._people.users.visitor_of(act.visitor):

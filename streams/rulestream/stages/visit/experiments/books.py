@@ -24,7 +24,9 @@ class Books:
     """Each method changes the participant that it is given, and the caller saves that."""
 
     def __init__(self, registry: Registry, people: People, totals: TotalsTable) -> None:
-        self._registry, self._people, self._totals = registry, people, totals
+        self._registry = registry
+        self._people = people
+        self._totals = totals
 
     def listed(self, act: Listed, participant: Participant) -> None:
         comparison = self._registry.comparisons.get(act.list_id.arm.comparison)
@@ -34,7 +36,9 @@ class Books:
             self._enrol(act, participant, act.list_id.arm)
 
     def clicked(self, act: Clicked, participant: Participant) -> None:
-        arm, serial, item = act.list_id.arm, act.list_id.serial, key_of(act.item)
+        arm = act.list_id.arm
+        serial = act.list_id.serial
+        item = key_of(act.item)
         if not act.is_view and participant.has_clicked(serial, item):
             return
         day = self._totals.day(arm, act.moment.day)

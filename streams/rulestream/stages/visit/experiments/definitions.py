@@ -39,7 +39,8 @@ class Definitions:
 
     def decide(self, routed: Routed) -> Placement | None:
         """Return what a `placement` event makes of its placement, unless it is to change nothing."""
-        event, registry = routed.event, self.registry
+        event = routed.event
+        registry = self.registry
         name = event.placement or ""
         old = registry.all.get(key_of(name))
         known = old.fingerprints if old else b""

@@ -42,7 +42,8 @@ class Experiments:
         partition: int,
         partitions: int,
     ) -> None:
-        self._partition, self._forgotten_at = partition, forgotten_at
+        self._partition = partition
+        self._forgotten_at = forgotten_at
         self._clock = clock
         self._idle_seconds = settings.visitor_days * DAY
         self._definitions = Definitions()
@@ -52,7 +53,8 @@ class Experiments:
         self._inbox = Inbox(
             self._definitions, self.people, self._totals, counters, forgotten_at, partition, partitions
         )
-        self._outbox, self._acts = self._inbox.outbox, self._inbox.acts
+        self._outbox = self._inbox.outbox
+        self._acts = self._inbox.acts
         self.tables = [self._definitions.table, self._totals.table, self._inbox.known, *self.people.tables]
         self._writers = {
             kinds.PLACEMENT: self._definitions.model_record,
@@ -104,7 +106,8 @@ class Experiments:
             self._outbox.send(list_id.serial, notes.Seen(list_id, moment_of(routed).day))
 
     def on_list_click(self, routed: Routed) -> None:
-        event, action = routed.event, action_of(routed.event.action)
+        event = routed.event
+        action = action_of(routed.event.action)
         if action is IMPRESSION:
             self._on_impression(routed)
         elif action.weight and not action.bought and (list_id := self._list_of(routed)):

@@ -30,9 +30,12 @@ class Inbox:
         partition: int,
         partitions: int,
     ) -> None:
-        self._definitions, self._registry = definitions, definitions.registry
-        self._people, self._totals = people, totals
-        self._partition, self._forgotten_at = partition, forgotten_at
+        self._definitions = definitions
+        self._registry = definitions.registry
+        self._people = people
+        self._totals = totals
+        self._partition = partition
+        self._forgotten_at = forgotten_at
         self.known = Table(b"K", Format("known list"), math.ceil(KNOWN_LISTS / partitions))
         # A note to ourselves is read at once.
         self.outbox = Outbox(counters, partition, partitions, self.read)

@@ -14,8 +14,10 @@ class Outbox:
     """Notes are numbered from the log alone, so those that a replay sends again are dropped."""
 
     def __init__(self, counters: Counters, partition: int, partitions: int, take: Callable[[AnyNote], None]):
-        self._counters, self._take = counters, take
-        self._partition, self._partitions = partition, partitions
+        self._counters = counters
+        self._take = take
+        self._partition = partition
+        self._partitions = partitions
         self.records: list[tuple[int, bytes]] = []
         self.now = 0.0
 

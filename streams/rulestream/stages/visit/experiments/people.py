@@ -36,7 +36,8 @@ class People:
     def __init__(self, cap: int) -> None:
         self._participants = Table(b"P", Format("participant"), cap)
         self._orders = Table(b"O", Format("list of orders"), cap)
-        self.users, self.buyers = Links(b"U", cap), Links(b"B", cap)  # of sessions, and of orders
+        self.users = Links(b"U", cap)  # of sessions
+        self.buyers = Links(b"B", cap)  # of orders
         self.tables = [self._participants, self._orders, self.users, self.buyers]
         self.reseeded: list[int] = []  # users whose seed the model has yet to be told
         self.now = 0.0  # the log's clock

@@ -18,8 +18,10 @@ PROMISE_SECONDS = 30.0  # for a user's first list to pass through the log, even 
 
 class Serving:
     def __init__(self, model: Experiments, partitions: int) -> None:
-        self._model, self._partitions = model, partitions
-        self._source, self._positions = uuid.uuid4().hex, count()  # so that news may safely be sent twice
+        self._model = model
+        self._partitions = partitions
+        self._source = uuid.uuid4().hex  # so that news may safely be sent twice
+        self._positions = count()
         self._promised: OrderedDict[int, tuple[int, float]] = OrderedDict()  # by user: a seed, and since when
 
     def place(self, routed: Routed, seed: int) -> Routed:
@@ -35,7 +37,8 @@ class Serving:
 
     def _promise(self, routed: Routed) -> int:
         """Keep to one seed until the log has recorded it."""
-        promised, now = self._promised, routed.arrival
+        promised = self._promised
+        now = routed.arrival
         while promised and next(iter(promised.values()))[1] < now - PROMISE_SECONDS:
             promised.popitem(last=False)
         return promised.setdefault(routed.visitor, (session_of(routed.event) or routed.visitor, now))[0]

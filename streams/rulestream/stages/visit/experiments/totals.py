@@ -14,7 +14,8 @@ from rulestream.model.experiments import decode_totals
 from rulestream.model.records import TOTALS, TOTALS_FORMAT
 from rulestream.stages.table import Table
 
-ITEMS_TODAY, ITEMS_LATER = 250, 25  # kept of each tally, while its day lasts and afterwards
+ITEMS_TODAY = 250  # kept of each tally, while its day lasts
+ITEMS_LATER = 25  # and afterwards
 
 Row = TypeVar("Row", DayTotals, Outcomes)
 
@@ -24,7 +25,8 @@ _NAME = struct.Struct("<cQqB")  # the kind of row, its comparison, its day or pe
 class TotalsTable:
     def __init__(self, partition: int, partitions: int) -> None:
         self.table = Table(b"T", TOTALS_FORMAT)
-        self._partition, self._partitions = partition, partitions
+        self._partition = partition
+        self._partitions = partitions
         self._open: dict[int, Totals] = {}  # rows that changed since they were last published
         self._dropped: list[int] = []
         self._today = 0
@@ -106,7 +108,8 @@ class TotalsTable:
                 row.clicked.trim(self._room(row))
             self.table.put(key, msgspec.msgpack.encode(row))
         keys = [*self._dropped, *self._open]
-        self._open, self._dropped = {}, []
+        self._open = {}
+        self._dropped = []
         return [self.model_record(key) for key in keys]
 
     def model_record(self, key: int) -> Record:
