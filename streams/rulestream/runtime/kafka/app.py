@@ -73,6 +73,7 @@ def _faust_app(kafka: KafkaSettings, worker: WorkerSettings) -> faust.App:
         topic_disable_leader=True,
         stream_wait_empty=False,
         web_enabled=False,
+        PartitionAssignor=private_faust.Assignor,
         TableManager=private_faust.Tables,
         loop=asyncio.get_running_loop(),
     )

@@ -16,6 +16,8 @@ import orjson
 from aiokafka import AIOKafkaConsumer, OffsetAndMetadata, TopicPartition
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
 from faust.app.base import BootStrategy
+from faust.assignor.client_assignment import ClientMetadata
+from faust.assignor.partition_assignor import PartitionAssignor
 from faust.tables.manager import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types.tuples import TP, Message
@@ -43,6 +45,22 @@ class Boot(BootStrategy):
 class FaustApp(faust.App):
     logger = _FAUST_LOG
     BootStrategy = Boot
+
+
+class Assignor(PartitionAssignor):
+    """Faust's own keeps members' partitions that a topic made anew no longer has, and then fails."""
+
+    def _perform_assignment(self, cluster: Any, member_metadata: Any) -> Any:
+        self._cluster = cluster
+        return super()._perform_assignment(cluster, member_metadata)
+
+    def _get_client_metadata(self, metadata: Any) -> ClientMetadata:  # type: ignore[override]
+        client = super()._get_client_metadata(metadata)
+        for held in (client.assignment.actives, client.assignment.standbys):
+            for topic, partitions in held.items():
+                existing = self._cluster.partitions_for_topic(topic) or ()
+                held[topic] = [partition for partition in partitions if partition in existing]
+        return client
 
 
 class PassThrough(faust.Schema[Any, Any]):
