@@ -68,7 +68,8 @@ def test_the_pod_of_the_manifest_starts_warm_learns_and_stops_cleanly(image, kaf
         look = "id -u; find / -maxdepth 1 -type d -writable ! -path /proc 2>/dev/null | sort"
         assert run(*worker.enter, "sh", "-c", look).split() == ["10001", "/data", "/tmp"]
 
-        events = clicks("private-ann", "private-tea", "private-jam")
+        events = [{"type": "item", "item": item} for item in ("private-tea", "private-jam")]
+        events += clicks("private-ann", "private-tea", "private-jam")
         assert call(worker, "/v1/events", events)[0] == 401
         assert call(worker, "/v1/events", events, KEY)[0] == 202
         until(lambda: support(worker, "private-tea", "private-jam", KEY) == 1)

@@ -20,6 +20,7 @@ from rulestream.model.embeddings import record_of
 from rulestream.model.item_patches import patches
 from rulestream.runtime.local import LocalRuntime
 from rulestream.settings import Settings
+from rulestream.stages.count.reserves import Reserves
 
 REPORT_EVERY = 4.0  # seconds
 
@@ -109,6 +110,7 @@ def _learn_and_ask() -> None:
     model.apply(patches(model.items, live_slots(model.items.rows), model.items))
     reserve(model.catalogue.rows, 0, 1000)  # as a large batch of listings would
     deque(runtime.rows("count"), 0)
+    Reserves().resume()  # as a worker does when it takes a partition
 
 
 if __name__ == "__main__":
