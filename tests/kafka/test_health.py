@@ -1,7 +1,12 @@
+import asyncio
+from contextlib import suppress
+
 import pytest
 
 from rulestream.runtime.kafka.health import Health
 from rulestream.runtime.kafka.pacing import Backlog, Gathering
+from rulestream.runtime.kafka.topic_watch import TopicChangedError
+from rulestream.runtime.kafka.worker import cancel_for_certain
 
 
 def fault_after_five_minutes(faults, kafka_down=lambda now: False):
@@ -39,3 +44,25 @@ def test_only_events_that_come_fast_wait_for_company():
         return [gathering.after(1, n / rate) for n in range(rate)][-1], gathering.after(1, 2)
 
     assert [hold_at(rate) for rate in (20, 200, 2000)] == [(0, 0), (12, 0), (8, 0)]
+
+
+def test_serving_ends_though_a_topic_changes_at_the_very_moment_of_a_rebalance():
+    async def fail_when_cancelled():
+        try:
+            await asyncio.sleep(60)
+        finally:
+            raise TopicChangedError
+
+    async def serve():
+        with suppress(ExceptionGroup):
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(fail_when_cancelled())
+        await asyncio.sleep(60)
+
+    async def revoke():
+        serving = asyncio.create_task(serve())
+        await asyncio.sleep(0.01)
+        await asyncio.wait_for(cancel_for_certain(serving, patience=0.01), 10)
+        return serving.cancelled()
+
+    assert asyncio.run(revoke())

@@ -214,8 +214,7 @@ class Worker:
     async def _revoked(self) -> None:
         async with self._rebalancing:
             if self._serving:
-                self._serving.cancel()
-                await asyncio.wait([self._serving])
+                await cancel_for_certain(self._serving)
             if self._assignment:
                 await self._assignment.finish()
             self._serving = self._assignment = None
@@ -249,7 +248,8 @@ class Worker:
         while True:
             await self._check_membership()
             feeds = self._assignment.feeds.readers if self._assignment and self.ready else []
-            await watch.look([self._services.model.reader, *feeds], in_group=self._assignment is not None)
+            in_group = self._assignment is not None and not self._rebalancing.locked()
+            await watch.look([self._services.model.reader, *feeds], in_group)
             await asyncio.sleep(WATCH_SECONDS)
 
     async def _check_membership(self) -> None:
@@ -263,6 +263,12 @@ class Worker:
             ) from None
         except errors.KafkaError as error:
             raise ClusterError(f"Kafka keeps this worker out of its group: {error!r}") from None
+
+
+async def cancel_for_certain(task: asyncio.Task[None], patience: float = 3.0) -> None:
+    """A TaskGroup drops a cancellation that comes just as one of its tasks fails."""
+    while task.cancel():
+        await asyncio.wait([task], timeout=patience)
 
 
 def _first(error: BaseException) -> Any:
