@@ -50,15 +50,14 @@ def write_for_miners(folder, clicks):
 
 
 def run(folder, command):
-    """Return a command's seconds, start-up included, and its lines of output."""
+    """Return a command's seconds, start-up included."""
     began, words = time.perf_counter(), [*RULESTREAM, *command.split()]
     with open(folder / "out", "wb") as out:
         subprocess.run(words, cwd=folder, check=True, stdout=out, stderr=subprocess.DEVNULL)
-    return time.perf_counter() - began, (folder / "out").read_bytes().count(b"\n")
+    return time.perf_counter() - began
 
 
 def time_commands(sessions, broker):
-    """Return `replay`'s answers a second on the larger history."""
     runs = defaultdict(list)
     for size in (SIZES[0] // 10, *SIZES):  # the first round only compiles kernels
         clicks = clicks_of(sessions, size)
@@ -78,17 +77,13 @@ def time_commands(sessions, broker):
             write_for_miners(Path(folder), clicks)
             for command, flags in commands.items():
                 runs[command].append(run(Path(folder), f"{command} {flags}"))
-    rows = [
-        [f"`{command}`", *(f"{seconds:.1f}" for seconds, _ in each[1:])] for command, each in runs.items()
-    ]
+    rows = [[f"`{command}`", *(f"{seconds:.1f}" for seconds in each[1:])] for command, each in runs.items()]
     print_table(["Command", *(f"Seconds, {size:,} clicks" for size in SIZES)], rows)
-    seconds, answers = runs["replay clicks.jsonl"][-1]
-    return answers / seconds
 
 
 def main():
     with any_broker() as broker:
-        return time_commands(list(traffic.sessions(arguments(__doc__).data)), broker)
+        time_commands(list(traffic.sessions(arguments(__doc__).data)), broker)
 
 
 if __name__ == "__main__":

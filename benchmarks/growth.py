@@ -5,7 +5,7 @@ from collections import deque
 import msgspec
 
 from benchmarks import traffic
-from benchmarks.report import print_table, timed
+from benchmarks.report import at_most, print_marks, print_table, timed
 from rulestream.runtime.local import Line, LocalRuntime, warm_up
 from rulestream.settings import Settings
 
@@ -34,8 +34,8 @@ def main():
     small, large = costs = [microseconds(size) for size in SIZES]
     rows = [[f"{size:,}", f"{cost:.1f}"] for size, cost in zip(SIZES, costs, strict=True)]
     print_table(["Articles, and visitors", "CPU µs a click"], rows)
-    return large / small
+    return [at_most("A click's cost at ten times the articles and visitors", large / small, 1.5, ".2f")]
 
 
 if __name__ == "__main__":
-    main()
+    print_marks(main())

@@ -6,9 +6,11 @@ import time
 from itertools import islice
 from pathlib import Path
 
+from benchmarks import traffic
 from benchmarks.http_load import drive, request, saturate
-from benchmarks.report import arguments, print_table
-from benchmarks.web import bare_server, teach, traffic
+from benchmarks.kafka import rig
+from benchmarks.report import arguments, at_least, at_most, print_marks
+from benchmarks.web import bare_server, teach
 from tests.servers import Server, call
 
 TOP, RATE, ROUNDS = 20, 1000, 3
@@ -29,8 +31,9 @@ def measure(server, bare, history, more, count):
 
     rounds = []
     for number in range(ROUNDS):
-        visitors = random.Random(number).choices(history[len(history) // 2 :], k=count)
-        lists = [request("/v1/recommend", {"user": one["user"], "top": TOP}) for one in visitors]
+        visitors = random.Random(number).choices(history[-count:], k=count)
+        asked = ({"user": one["user"], "time": one["time"], "top": TOP} for one in visitors)
+        lists = [request("/v1/recommend", one) for one in asked]
         clicks = [request(WITH_ITS_LIST, one | {"top": TOP}) for one in islice(more, count // 4)]
         rounds.append(
             (
@@ -47,32 +50,36 @@ def measure(server, bare, history, more, count):
 
 
 def main():
-    """Return the two shares of the bare handler's rate, and the cores at 1,000 clicks a second."""
-    flags = arguments(__doc__, clicks=200_000, requests=20_000)
-    history = list(islice(more := traffic(flags.clicks // 10), flags.clicks))
+    """With --data it first learns all of Diginetica's training clicks, but for those that are timed."""
+    flags = arguments(__doc__, requests=20_000)
+    clicks = traffic.clicks(flags.data)
+    history = clicks[: -flags.requests]
     with (
         tempfile.TemporaryDirectory() as folder,
         bare_server() as bare,
         Server(Path(folder, "data")) as server,
     ):
-        teach(server.wait_ready(), history)
-        assert (
-            len(call(server, "/v1/recommend", {"user": history[-1]["user"], "top": TOP})[1]["items"]) == TOP
-        )
+        teach(server.wait_ready(), [click | {"respond": False} for click in history])
         time.sleep(2)  # for the fits and the flushes that the history set off
-        handler, lists, clicks, cores, seconds = measure(server, bare, history, more, flags.requests)
-    rows = [
-        ("Bare aiohttp handler", f"{handler:,.0f}", "1"),
-        (f"`POST /v1/recommend`, {TOP} entries", f"{lists:,.0f}", f"{lists / handler:.2f}"),
-        (f"`POST {WITH_ITS_LIST}`, {TOP} entries", f"{clicks:,.0f}", f"{clicks / handler:.2f}"),
-    ]
-    print_table(["32 connections", "A CPU-second", "Share of the bare handler"], rows)
+        memory = rig.memory_mb(server.process)
+        asked = {"user": history[-1]["user"], "top": TOP}
+        assert len(call(server, "/v1/recommend", asked)[1]["items"]) == TOP
+        more = iter(clicks[len(history) :])
+        handler, lists, answered, cores, seconds = measure(server, bare, history, more, flags.requests)
     median, slow = (1000 * seconds[int(share * len(seconds))] for share in (0.5, 0.99))
-    print(
-        f"At {RATE:,} durable clicks a second: {cores:.2f} cores, p50 {median:.1f} ms, p99 {slow:.1f} ms.\n"
-    )
-    return lists / handler, clicks / handler, cores
+    print(f"At {RATE:,} durable clicks a second: p50 {median:.1f} ms, p99 {slow:.1f} ms.\n")
+
+    def share(name, rate, mark):
+        beside = f"{rate:,.0f} against {handler:,.0f} a CPU-second"
+        return at_least(f"{name}, as a share of a bare aiohttp handler", rate / handler, mark, ".2f", beside)
+
+    return [
+        share(f"`POST /v1/recommend`, {TOP} entries", lists, 0.6),
+        share("A durable click and its list", answered, 0.25),
+        at_most(f"Cores for those at {RATE:,} a second", cores, 0.5, ".2f"),
+        at_most(f"`serve` after {len(history):,} clicks, MB", memory, 450),
+    ]
 
 
 if __name__ == "__main__":
-    main()
+    print_marks(main())

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import time
 from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple
 
 import msgspec
@@ -12,10 +13,10 @@ from confluent_kafka import Producer
 
 from benchmarks import traffic
 from benchmarks.kafka import rig
-from benchmarks.report import arguments, print_table
+from benchmarks.report import arguments, at_least, at_most, print_marks, print_table
 from rulestream.runtime.kafka.topics import ensure_topics
 from tests.broker import any_broker
-from tests.workers import Tail, click
+from tests.workers import Tail, click, produce
 
 LOADS = {200: 10, 1000: 5, 2000: 20, 5000: 20, 8000: 5}  # seconds at each; a checkpoint interval is 10
 IDLE_SECONDS, WARM = 10, 100_000
@@ -74,21 +75,19 @@ def by_load(kafka, process, events, sheds):
     return results
 
 
-def print_marks(ours, echo):
-    rows = []
+def marks_of(ours, echo):
+    marks = []
     for rate, mark in {0: 0.02, 200: 0.2, 2000: 0.42}.items():
-        cores = (f"{one[rate].cores:.3f}" for one in (ours, echo))
-        rows.append([f"Cores at {rate:,} clicks a second", *cores, mark, ours[rate].cores <= mark])
+        name, beside = f"A worker's cores at {rate:,} clicks a second", f"bare echo: {echo[rate].cores:.3f}"
+        marks.append(at_most(name, ours[rate].cores, mark, ".3f", beside))
     shed = ours[5000].shed
     name = f"Clicks per CPU-second at 5,000 a second, {f'{shed} ticks' if shed else 'nothing'} shed"
-    speeds = [5000 / one[5000].cores for one in (ours, echo)]
-    rows.append([name, *(f"{speed:,.0f}" for speed in speeds), "8,500", speeds[0] >= 8500 and not shed])
-    tails = (f"{one[5000].p99:.1f} ms" for one in (ours, echo))
-    rows.append(["Produce to consume, p99 at 5,000 a second", *tails, "20 ms", ours[5000].p99 <= 20])
-    print_table(
-        ["Measure", "A worker", "Bare echo", "Mark", "Met"],
-        [[*row, "yes" if met else "NO"] for *row, met in rows],
-    )
+    speed = at_least(name, 5000 / ours[5000].cores, 8500, beside=f"bare echo: {5000 / echo[5000].cores:,.0f}")
+    marks.append(speed._replace(met=speed.met and not shed))
+    for rate in (2000, 5000):
+        name, beside = f"Produce to consume, p99 at {rate:,} a second, ms", f"bare echo: {echo[rate].p99:.1f}"
+        marks.append(at_most(name, ours[rate].p99, 20, ".1f", beside))
+    return marks
 
 
 def click_to_list(kafka, events):
@@ -133,6 +132,8 @@ def main():
     given = arguments(__doc__, plot="")
     clicks, results = traffic.clicks(given.data, WARM + 250_000), {}
     known = [click(f"{who} {n}", f"known {n}") for n in range(PROBES) for who in ("mover", *range(30))]
+    # Or it would take five visitors to make them public.
+    announced = [{"type": "item", "item": f"new {n}"} for n in range(PROBES)]
     with any_broker() as broker:
         gc.freeze()  # or the sender would stall to walk through all its events
         asyncio.run(ensure_topics(kafka := rig.fresh_topics(broker)))
@@ -145,6 +146,7 @@ def main():
                 kafka, worker.process, events, lambda: worker.metrics().get("budget_misses_total/sequence", 0)
             )
             results = {"worker": ours, "bare aiokafka echo": floor}
+            produce(kafka, announced, key=itemgetter("item"))
             p50, p99 = click_to_list(kafka, events)
     print_table(
         [
@@ -159,12 +161,11 @@ def main():
             for rate in LOADS
         ],
     )
-    print(f"One visitor's click to another's list, at 2,000 a second: p50 {p50:.0f} ms, p99 {p99:.0f} ms.\n")
-    print_marks(ours, floor)
     if given.plot:
         plot(results, given.plot)
-    return ours[2000].p99, floor[2000].p99, p99
+    spread = at_most("One visitor's click to another's list, p99, ms", p99, 1000, beside=f"p50: {p50:.0f}")
+    return [*marks_of(ours, floor), spread]
 
 
 if __name__ == "__main__":
-    main()
+    print_marks(main())

@@ -11,7 +11,7 @@ import msgspec
 
 from benchmarks import traffic
 from benchmarks.commands import as_json, clicks_of
-from benchmarks.report import arguments, print_table, timed
+from benchmarks.report import arguments, at_least, print_marks, print_table, timed
 from rulestream.answers import Answer
 from rulestream.runtime.local import Line, LocalRuntime, warm_up
 from rulestream.settings import Settings
@@ -114,7 +114,9 @@ def compare_with_peers(sessions):
         results[name] = len(clicks) / seconds, hit_rate(history, clicks, lists)
     rows = [[name, f"{rate:,.0f}", f"{hits:.1%}"] for name, (rate, hits) in results.items()]
     print_table(["Learn a click and answer", "A CPU-second", f"Hit rate at {TOP}"], rows)
-    return list(results.values())
+    ours, river = results["Rulestream, one click at a time"], results["river BiasedMF"]
+    beside = f"{ours[0]:,.0f} at {ours[1]:.0%} hits, against {river[0]:,.0f} at {river[1]:.0%}"
+    return [at_least("One click at a time, times river", ours[0] / river[0], 1, ".1f", beside)]
 
 
 def main():
@@ -128,4 +130,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    print_marks(main())

@@ -3,6 +3,7 @@
 import argparse
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 
 def arguments(description, needs_data=False, **more):
@@ -23,3 +24,26 @@ def print_table(header, rows):
     for row in [header, ["---"] * len(header), *rows]:
         print("|", " | ".join(map(str, row)), "|", flush=True)
     print()
+
+
+class Mark(NamedTuple):
+    """A figure that the project holds itself to."""
+
+    measure: str
+    figure: str
+    beside: str
+    mark: str
+    met: bool
+
+
+def at_least(measure, figure, mark, spec=",.0f", beside=""):
+    return Mark(measure, f"{figure:{spec}}", beside, f"{mark:,} or more", figure >= mark)
+
+
+def at_most(measure, figure, mark, spec=",.0f", beside=""):
+    return Mark(measure, f"{figure:{spec}}", beside, f"{mark:,} or less", figure <= mark)
+
+
+def print_marks(marks):
+    rows = [[*row, "yes" if met else "NO"] for *row, met in marks]
+    print_table(["Measure", "Rulestream", "Beside", "Mark", "Met"], rows)

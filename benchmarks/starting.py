@@ -1,15 +1,15 @@
-"""Seconds to start, with the kernels already compiled. Each is the median of five."""
+"""Seconds to start: once with no kernel compiled, and otherwise the median of five."""
 
+import os
 import subprocess
+import tempfile
 import time
 from statistics import median
 
 from benchmarks.kafka import rig
-from benchmarks.report import print_table
+from benchmarks.report import at_most, print_marks
 from tests.broker import any_broker
 from tests.workers import RULESTREAM, until
-
-CLICK = b'{"type": "click", "user": "u", "item": "a"}'
 
 
 def seconds(action, before=lambda: None):
@@ -23,18 +23,26 @@ def seconds(action, before=lambda: None):
 
 
 def command(*words):
-    return lambda: subprocess.run([*RULESTREAM, *words], input=CLICK, capture_output=True, check=True)
+    return lambda: subprocess.run([*RULESTREAM, *words], capture_output=True, check=True)
+
+
+def first_demo():
+    with tempfile.TemporaryDirectory() as empty:
+        began = time.perf_counter()
+        environment = os.environ | {"NUMBA_CACHE_DIR": empty}
+        subprocess.run([*RULESTREAM, "demo"], env=environment, capture_output=True, check=True)
+        return time.perf_counter() - began
 
 
 def main():
-    times = {"`--help`": seconds(command("--help")), "`replay` of one click": seconds(command("replay", "-"))}
     with any_broker() as broker, rig.workers(rig.fresh_topics(broker)) as [worker]:
-        times["A worker, until ready"] = seconds(
-            lambda: until(worker.start().is_ready, every=0.05), worker.stop
-        )
-    print_table(["Start", "Seconds"], [[name, f"{took:.2f}"] for name, took in times.items()])
-    return list(times.values())
+        ready = seconds(lambda: until(worker.start().is_ready, every=0.05), worker.stop)
+    return [
+        at_most("The first `demo`, which compiles, seconds", first_demo(), 40),
+        at_most("`--help`, seconds", seconds(command("--help")), 0.5, ".2f"),
+        at_most("A worker's start, seconds", ready, 3, ".1f"),
+    ]
 
 
 if __name__ == "__main__":
-    main()
+    print_marks(main())

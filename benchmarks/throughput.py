@@ -8,7 +8,7 @@ import msgspec
 
 from benchmarks import traffic
 from benchmarks.kafka import rig
-from benchmarks.report import arguments, print_table
+from benchmarks.report import arguments, at_least, print_marks, print_table
 from rulestream.runtime.kafka.topics import ensure_topics
 from tests.broker import any_broker
 from tests.workers import Tail, until
@@ -102,8 +102,10 @@ def main():
     print(
         f"Events came all at once, unless a rate is given. That shed {1 - backlog / paced:.0%} of re-mining."
     )
-    return results["clicks"]["per_cpu_second"], yardstick
+    times = results["clicks"]["per_cpu_second"] / yardstick
+    beside = f"{times * yardstick:,.0f} against {yardstick:,.0f} a CPU-second"
+    return [at_least("Clicks under backlog, times a plain Faust agent", times, 10, ".1f", beside)]
 
 
 if __name__ == "__main__":
-    main()
+    print_marks(main())

@@ -2,7 +2,7 @@
 
 from benchmarks.kafka import rig
 from benchmarks.rating_data import START, generate
-from benchmarks.report import print_table
+from benchmarks.report import at_least, print_marks, print_table
 from tests.broker import any_broker
 
 LOADED, MEASURED, PACE = 1_000_000, 10_000, 500
@@ -19,15 +19,20 @@ def main():
         "answered, all at once": (events[LOADED:-MEASURED], None),
         f"answered, at {PACE} a second": (events[-MEASURED:], PACE),
     }
-    rows = []
+    rows, speeds = [], []
     with any_broker() as broker, rig.workers(kafka := rig.fresh_topics(broker)) as group:
         for name, (some, rate) in phases.items():
             rise = rig.drive(kafka, group, some, rate)
             misses = sum(count for meter, count in rise.items() if meter.startswith("budget_misses"))
             figures = (len(some) / rise["cpu"], rise["answers_total"], rise["ranker_total/lessons"], misses)
+            speeds.append(figures[0])
             rows.append([name, *(f"{figure:,.0f}" for figure in (*figures, rig.memory_mb(group[0].process)))])
     print_table(["Ratings", "Per CPU-second", "Answers", "Lessons", "Budget misses", "Memory, MB"], rows)
+    return [
+        at_least(f"Answered ratings per CPU-second, at {PACE} a second", speeds[2], 2000),
+        at_least("Answered ratings per CPU-second, under backlog", speeds[1], 5000),
+    ]
 
 
 if __name__ == "__main__":
-    main()
+    print_marks(main())
