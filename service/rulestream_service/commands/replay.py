@@ -1,5 +1,6 @@
 """`rulestream replay`."""
 
+import gc
 from pathlib import Path
 
 import click
@@ -7,6 +8,8 @@ import click
 from rulestream.settings import Settings
 from rulestream_service.files.settings import FILE, FileSettings
 from rulestream_service.options import with_settings
+
+YOUNG_OBJECTS = 100_000  # a replay makes next to no cycles, and no one waits on its pauses
 
 
 @click.command()
@@ -29,6 +32,8 @@ def replay(files: tuple[Path, ...], out: Path, reading: FileSettings, settings: 
         raise click.UsageError(f"--out {out} would overwrite an input")
     on_screen = str(out) == "-" and click.get_text_stream("stdout").isatty()
     with read_history(files, settings, reading, bar=not on_screen) as history, open_output(out) as sink:
-        for output in LocalRuntime(history.settings).replay(history.rows("Replaying")):
+        runtime = LocalRuntime(history.settings)
+        gc.set_threshold(YOUNG_OBJECTS)
+        for output in runtime.replay(history.rows("Replaying")):
             history.refuse(output.rejected)
             sink.write(b"\n".join([*(answer for _, answer in output.answers), b""]))

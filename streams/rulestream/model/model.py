@@ -85,7 +85,7 @@ class Model:
     def _apply_listings(self, records: Sequence[Record]) -> None:
         keys = self.catalogue.apply(records)
         self.trending.reconsider(keys)
-        self.repeats.recount(keys)
+        self.repeats.relist(keys)
         self.search.note(hashed_id(key) for key, _ in records)
         self.content.relist(hashed_id(key) for key, _ in records)
 

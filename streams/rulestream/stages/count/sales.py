@@ -1,7 +1,6 @@
 """Each item's sales by day, for the last year. Only an item that has been bought has a row."""
 
 from bisect import bisect_left
-from collections import Counter
 
 from rulestream.arrays.typed import ArrayOf
 from rulestream.formats import stored_key
@@ -20,7 +19,9 @@ def _place(row: bytes, day: int) -> int:
 
 def _with_sales(row: bytes, day: int, sales: int) -> bytes:
     """Return a row of DaySales, which are in order of day, with these added."""
-    latest = _unpack(row, len(row) - SIZE)[0] if row else -1
+    latest, sold = _unpack(row, len(row) - SIZE) if row else (-1, 0)
+    if day == latest and sales > 0:
+        return row[:-SIZE] + _pack(day, sold + sales)
     at = len(row) if day > latest else _place(row, day)
     before, after = row[:at], row[at:]
     if after and _unpack(after)[0] == day:
@@ -39,12 +40,12 @@ class Sales:
         sold = observed.take(observed["sales"].nonzero()[0])
         if not len(sold):
             return
-        totals: Counter[tuple[int, int]] = Counter()
+        rows: dict[int, bytes] = {}
         columns = sold["item"].tolist(), (sold["time"] // DAY).tolist(), sold["sales"].tolist()
         for item, day, sales in zip(*columns, strict=True):
-            totals[item, day] += sales
-        for (item, day), sales in totals.items():
-            row = _with_sales(self.table.get(item) or b"", day, sales)
+            row = rows.pop(item) if item in rows else self.table.get(item)
+            rows[item] = _with_sales(row or b"", day, sales)
+        for item, row in rows.items():
             if evicted := self.table.put(item, row):
                 out.model.append((stored_key(SALES, evicted[0]), None))
             out.model.append((stored_key(SALES, item), SALES_FORMAT.version + row))
