@@ -2,6 +2,7 @@
 
 Of a customer who has only bought, the rules between likes say nearly as much for a fraction of the
 work, so these methods leave such a customer to `likes` unless that source is off.
+Likewise, where ratings are dense enough for the sequence model, neighbours and links add nothing to it.
 """
 
 from typing import ClassVar, NamedTuple
@@ -49,24 +50,25 @@ class RatingsSource(Source):
 
     method: ClassVar[Method]
     least_support: ClassVar[int] = 0
-    is_shed: ClassVar[bool] = True  # under a backlog, it mines only for requests
+    is_minor: ClassVar[bool] = True  # it yields to the sequence model, and to a backlog but for requests
     learns_from = "likes"
 
     def __init__(self, settings: Settings, model: Model) -> None:
         super().__init__(settings, model)
         self._ratings = model.ratings
+        self._vectors = model.vectors if self.is_minor and settings.uses("embeddings") else None
         self._typed_only = settings.uses("likes")
         self._backlog_budget = settings.budget_ms / 2
         self._mined: dict[int, Mined] = {}
 
     def idle(self, queries: Queries) -> bool:
-        if not len(queries.ratings):
+        if not len(queries.ratings) or (self._vectors and len(self._vectors.fitted.keys)):
             return True
         return self._typed_only and not queries.ratings["explicit"].any()
 
     def propose(self, queries: Queries, budget_ms: float) -> ArrayOf[Evidence]:
         served = have_ratings(queries, self._typed_only)
-        if self.is_shed and budget_ms < self._backlog_budget:
+        if self.is_minor and budget_ms < self._backlog_budget:
             shed = served & (queries.asked["occasion"] != ON_REQUEST)
             self.misses += int(shed.sum())
             served &= ~shed
@@ -107,7 +109,7 @@ class Asarm(RatingsSource):
     name = "asarm"
     features = (strength("asarm"),)
     method = associated
-    is_shed = False
+    is_minor = False
     least_support = 2  # one collaborator alone gives any article rule a confidence of 1
 
 
