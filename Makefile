@@ -1,24 +1,25 @@
 PYTHON ?= python3
 PORT ?= 9092
 BIN := .venv/bin
+OF_KERNELS := tests/arrays tests/mining tests/ranking tests/stages
 
 .PHONY: demo test suite bounds lint kafka bench chaos deploy-check reference
 
 demo: .venv/.product
 	$(BIN)/rulestream demo
 
-test: lint
-	$(MAKE) --no-print-directory --jobs=2 bounds suite
+test: .venv/.dev
+	$(MAKE) --no-print-directory --jobs=3 lint bounds suite
 
 # The kernels are compiled first, so that no test has to wait for that.
 suite: .venv/.dev
 	$(BIN)/python -c 'from rulestream.runtime.kernels import warm_up; warm_up()'
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(addprefix --ignore=,$(OF_KERNELS)) $(ARGS)
 
-# The kernels' tests again, with every array index checked.
+# The kernels' own tests, with every array index checked.
 bounds: .venv/.dev
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.bounds_cache \
-		$(BIN)/pytest --quiet -p no:cacheprovider tests/arrays tests/mining tests/ranking tests/stages
+		$(BIN)/pytest --quiet -p no:cacheprovider $(OF_KERNELS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -55,7 +56,7 @@ $(BIN)/uv:
 	touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[dev]'
 	touch $@
 
 .venv/.bench: pyproject.toml | $(BIN)/uv

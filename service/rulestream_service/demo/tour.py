@@ -14,7 +14,7 @@ from rulestream.runtime.local import LocalRuntime
 from rulestream.settings import Settings
 from rulestream_service.demo.shop import Event, Shop
 
-EVENTS, BATCH = 60_000, 250
+EVENTS, BATCH = 30_000, 250
 NEW_PRODUCT, NEW_PRODUCT_SHOPPERS = "Alpine solar charger", 60
 
 WORDS = {
@@ -23,6 +23,7 @@ WORDS = {
     "families": "{support} sessions had it with {body} ({confidence:.0%})",
     "second_hop": "it goes with {body}, which suits this visit ({support} sessions)",
     "likes": "{support} people who like {body} like it too",
+    "similar": "it is like {body}",
     "trending": "trending ({support} sessions)",
     "new": "new in the shop",
 }
@@ -71,13 +72,12 @@ class Tour:
         tally: Counter[tuple[str, str]] = Counter()
         answers, seconds = 0, 0.0
         for start in range(0, EVENTS, BATCH):
-            values, began = (
-                [msgspec.json.encode(event) for event in events[start : start + BATCH]],
-                time.perf_counter(),
-            )
+            values = [msgspec.json.encode(event) for event in events[start : start + BATCH]]
+            began = time.perf_counter()
             self._now += 5
             out = self._runtime.feed(values, self._now)
-            answers, seconds = answers + len(out.answers), seconds + time.perf_counter() - began
+            seconds += time.perf_counter() - began
+            answers += len(out.answers)
             tally += out.tally
             if start + BATCH in (500, 2000, 10_000, EVENTS):
                 hits = sum(count for (metric, _), count in tally.items() if metric == "hits")

@@ -8,7 +8,7 @@ from rulestream.ranking.lists import WIDTH
 
 FLOOR = 0.25  # the share of a rule's confidence that its head scores at least
 WELL_SUPPORTED = 20  # sessions at which a rule has half of that floor
-BENEFIT_OF_DOUBT, MOST_BY_DOUBT = 7.0, 0.03
+BENEFIT_OF_DOUBT, MOST_BY_DOUBT = 16.0, 0.04
 
 
 @inline
