@@ -2,9 +2,11 @@
 
 import json
 
-from rulestream.runtime.local import LocalRuntime
+from rulestream.model.records import ITEM
+from rulestream.runtime.local import LocalRuntime, apply_changes
 from rulestream.settings import Settings
 from rulestream.stages.count.lines import count_lines
+from rulestream.stages.stage import Output
 
 START = 1_700_000_000
 # Most tests have a handful of visitors, numbered from 0. Those of the safe defaults pass **DEFAULTS.
@@ -68,3 +70,12 @@ class Site:
 
     def counts(self):
         return parse_counts(count_lines(self.runtime.rows("count")))
+
+
+def model_of(site):
+    """The records that a model topic would hold. Set `model_changes` first; items' rows bypass that."""
+    apply_changes(model := {}, site.runtime.model_changes.items())
+    for count in site.runtime.engine.counts.values():
+        count.republish([key for key in count.model_keys() if key[:1] == ITEM], out := Output())
+        apply_changes(model, out.model)
+    return model

@@ -4,8 +4,7 @@ import random
 
 import pytest
 
-from rulestream.runtime.local import apply_changes
-from tests.site import Site
+from tests.site import Site, model_of
 
 
 def recording(**settings):
@@ -20,7 +19,7 @@ def restarted(site, **settings):
     copy = Site(1, **settings)
     copy.now, copy.runtime.fed = site.now, site.runtime.fed
     copy.runtime.stages[0]["visit"].restore(site.runtime.rows("visit"))
-    apply_changes(model := {}, site.runtime.model_changes.items())
+    model = model_of(site)
     copy.runtime.engine.model.apply(sorted(model.items()))
     return copy
 
@@ -46,7 +45,7 @@ def test_ratings_keep_their_order():
 def test_an_article_whose_listing_comes_after_its_row_is_on_offer():
     site, copy = recording(catalogue_only=True), Site(1, catalogue_only=True)
     site.send("item", item="a")
-    for record in sorted(site.runtime.model_changes.items()):
+    for record in sorted(model_of(site).items()):
         copy.runtime.engine.model.apply([record])
         answer = copy.ask()
     assert answer["items"] == site.ask()["items"] != []

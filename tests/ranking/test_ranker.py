@@ -9,7 +9,7 @@ from rulestream.arrays.select import cut
 from rulestream.model.records import WEIGHTS, WEIGHTS_FORMAT
 from rulestream.ranking.scales import Feature
 from rulestream.ranking.weights import LINEAR, OUTPUT, prior, restored, stored
-from tests.site import Site, items
+from tests.site import Site, items, model_of
 
 
 def going_back(visitors, seed=0):
@@ -43,7 +43,7 @@ def test_the_ranker_learns_what_visitors_do_next_even_from_a_backfill(trained):
 
 
 def test_a_new_worker_starts_from_the_latest_weights(trained):
-    model = trained.runtime.model_changes
+    model = model_of(trained)
     with_weights, without = Site(sources=("sequence",)), Site(sources=("sequence",))
     with_weights.runtime.engine.model.apply(list(model.items()))
     without.runtime.engine.model.apply([record for record in model.items() if record[0] != WEIGHTS])

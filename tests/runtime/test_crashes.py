@@ -12,7 +12,7 @@ from rulestream.stages.engine import Engine
 from rulestream.stages.stage import MAX_RECORD_BYTES, Output
 from rulestream.stages.visit import stage as visit
 from tests.runtime.cluster import CRASH_POINTS, NOW, Cluster
-from tests.site import Site, parse_counts
+from tests.site import Site, model_of, parse_counts
 
 RULES = ("sequence", "second_hop", "likes")
 
@@ -74,7 +74,7 @@ def test_every_event_counts_once_and_is_answered(point, seed):
     assert {a["time"] for a in cluster.answers} == {a["time"] for a in calm.answers}
     # The model is not left stale.
     assert counts(row for row in cluster.model.items() if row[0][:1] == ITEM) == calm.counts()
-    for key, value in calm.runtime.model_changes.items():
+    for key, value in model_of(calm).items():
         assert key[:1] not in (RATING, LISTING) or cluster.model[key] == value
 
 

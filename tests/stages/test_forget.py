@@ -1,6 +1,5 @@
 from rulestream.formats import visitor_key
-from rulestream.runtime.local import apply_changes
-from tests.site import START, Site, items
+from tests.site import START, Site, items, model_of
 
 
 def busy_user(site):
@@ -21,7 +20,7 @@ def test_forget_leaves_only_a_hashed_marker_and_anonymous_counts():
     receipt = site.send("forget", user="private person", session="private session")
     assert (receipt["user"], receipt["items"]) == ("private person", [])
 
-    apply_changes(model := {}, site.runtime.model_changes.items())
+    model = model_of(site)
     kept = [*site.runtime.rows("visit"), *site.runtime.rows("count"), *model.items()]
     hashed = visitor_key("private person", None).to_bytes(8, "little")
     assert [key[:1] for key, value in kept if hashed in key + value] == [b"f"]

@@ -28,7 +28,11 @@ def correct(scores: Floats, x: Floats, matrix: Matrix, size: int, floors: Floats
     The gain is capped at a score that wins one of a list's last places, and none of its first.
     """
     untried = x[(matrix.item_row + UNTRIED) * WIDTH :]
+    best = f4(0)
+    for n in range(size):
+        best = max(best, scores[n])
+    most = min(f4(MOST_BY_DOUBT), best / f4(2))
     for n in range(size):
         gain = scores[n] * (f4(1) - scores[n]) ** 2 * f4(BENEFIT_OF_DOUBT)
-        gain /= f4(1) + gain / f4(MOST_BY_DOUBT)
+        gain /= f4(1) + gain / most
         scores[n] = max(scores[n] + untried[n] * gain, floors[n])

@@ -11,7 +11,7 @@ from rulestream.ranking.sources import SOURCES
 from rulestream.ranking.sources.source import Source
 from rulestream.settings import SettingError, Settings
 from rulestream.stages.engine import Engine
-from tests.site import START, Site, items
+from tests.site import START, Site, items, model_of
 
 USERS, FILMS = [f"user {n}" for n in range(24)], [f"film {n}" for n in range(30)]
 WEEK = 7 * 86_400
@@ -88,7 +88,7 @@ def test_its_reasons_are_true(source, site):
 
 def test_a_new_copy_of_the_model_gives_the_same_lists(source, site):
     copy = Engine(Settings(sources=switched_on(source), min_visitors=1), 1)
-    copy.model.apply(sorted(site.runtime.model_changes.items()))
+    copy.model.apply(sorted(model_of(site).items()))
     requests = [Event("request", item=film) for film in FILMS[:6]]
     theirs, ours = (engine.answer(requests, site.now) for engine in (copy, site.runtime.engine))
     assert [items(json.loads(answer)) for answer in theirs] == [items(json.loads(answer)) for answer in ours]
