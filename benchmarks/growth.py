@@ -6,7 +6,8 @@ import msgspec
 
 from benchmarks import traffic
 from benchmarks.report import at_most, print_marks, print_table, timed
-from rulestream.runtime.local import Line, LocalRuntime, warm_up
+from rulestream.runtime.kernels import warm_up
+from rulestream.runtime.local import Line, LocalRuntime
 from rulestream.settings import Settings
 
 SIZES, TIMED = (20_000, 200_000), 10_000  # articles, and as many visitors; then further visitors

@@ -13,7 +13,8 @@ from benchmarks import traffic
 from benchmarks.commands import as_json, clicks_of
 from benchmarks.report import arguments, at_least, print_marks, print_table, timed
 from rulestream.answers import Answer
-from rulestream.runtime.local import Line, LocalRuntime, warm_up
+from rulestream.runtime.kernels import warm_up
+from rulestream.runtime.local import Line, LocalRuntime
 from rulestream.settings import Settings
 
 TOP = 20

@@ -12,7 +12,8 @@ from benchmarks.report import arguments, print_table, timed
 from rulestream.events import EventDecoder
 from rulestream.runtime.kafka.model_feed import SLICE
 from rulestream.runtime.kafka.worker import YOUNG_OBJECTS
-from rulestream.runtime.local import Line, LocalRuntime, warm_up
+from rulestream.runtime.kernels import warm_up
+from rulestream.runtime.local import Line, LocalRuntime
 from rulestream.settings import Settings
 
 REQUESTS, SESSIONS = 1000, 10_000
