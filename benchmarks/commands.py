@@ -20,7 +20,7 @@ SIZES = (50_000, 500_000)
 def clicks_of(sessions, count):
     """Return (user, item, time) for visits that overlap."""
     clicks = []
-    for n, session in enumerate(sessions):
+    for n, session in enumerate(sessions, 1):
         clicks += [(n, int(item), 1_700_000_000 + 5 * n + 30 * p) for p, item in enumerate(session)]
         if len(clicks) >= count:
             break

@@ -25,7 +25,7 @@ decode = msgspec.json.Decoder(Answer).decode
 
 def lists_for(events, **settings):
     lines = (Line(n, 1000 * event["time"], msgspec.json.encode(event)) for n, event in enumerate(events))
-    outputs = LocalRuntime(Settings(because=False, **settings)).replay(lines)
+    outputs = LocalRuntime(Settings(because=False, placeholder_ids=(), **settings)).replay(lines)
     answers = (decode(answer) for out in outputs for _, answer in out.answers)
     return {answer.event: [entry.item for entry in answer.items] for answer in answers}
 

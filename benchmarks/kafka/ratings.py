@@ -11,7 +11,7 @@ LOADED, MEASURED, PACE = 1_000_000, 10_000, 500
 def main():
     columns = (column.tolist() for column in generate(LOADED + 2 * MEASURED))
     events = [
-        {"type": "rating", "user": str(user), "item": str(item), "rating": value, "time": START + n}
+        {"type": "rating", "user": f"u{user}", "item": str(item), "rating": value, "time": START + n}
         for n, (user, item, value) in enumerate(zip(*columns, strict=True))
     ]
     phases = {
