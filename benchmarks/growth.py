@@ -17,7 +17,7 @@ def lines(sessions, first, respond):
     """A visitor comes each second, so that at either size sessions go idle and fill the window."""
     for user, session in enumerate(sessions, first):
         for n, item in enumerate(session[:99]):
-            click = {"type": "click", "user": user, "item": item, "respond": respond}
+            click = {"type": "click", "user": f"u{user}", "item": item, "respond": respond}
             yield Line(100 * user + n, 1000 * (traffic.START + user), msgspec.json.encode(click))
 
 

@@ -25,7 +25,7 @@ decode = msgspec.json.Decoder(Answer).decode
 
 def lists_for(events, **settings):
     lines = (Line(n, 1000 * event["time"], msgspec.json.encode(event)) for n, event in enumerate(events))
-    outputs = LocalRuntime(Settings(because=False, placeholder_ids=(), **settings)).replay(lines)
+    outputs = LocalRuntime(Settings(because=False, **settings)).replay(lines)
     answers = (decode(answer) for out in outputs for _, answer in out.answers)
     return {answer.event: [entry.item for entry in answer.items] for answer in answers}
 
@@ -37,7 +37,7 @@ def timed(sessions, tested_from):
         began = max(event["time"] for event in events) + 1 if user == tested_from else began + 5
         tested = user >= tested_from
         for n, item in enumerate(session):
-            about = {"user": user, "time": began + 30 * n}
+            about = {"user": f"u{user}", "time": began + 30 * n}
             events.append(
                 {
                     "type": "click",
@@ -51,7 +51,7 @@ def timed(sessions, tested_from):
             if tested:
                 events.append({"type": "request", "include_seen": True, "id": f"{user} {n} seen", **about})
         events.append(
-            {"type": "session_close", "user": user, "time": began + 30 * len(session), "respond": False}
+            {"type": "session_close", "user": f"u{user}", "time": began + 30 * len(session), "respond": False}
         )
     return sorted(events, key=lambda event: event["time"])
 
@@ -136,6 +136,14 @@ def log_scores(folder, validate, sources):
     return {name: 100 * np.mean(values) for name, values in sorted(figures.items())}
 
 
+def results(given):
+    for name in given.sets:
+        scores = log_scores if name in LOG_SETS else rating_scores if name in RATING_SETS else session_scores
+        for left_out in given.without:
+            figures = scores(given.data / name, given.validate, tuple(s for s in SWITCHES if s != left_out))
+            yield [name, left_out, ", ".join(f"{what} {figure:.2f}" for what, figure in figures.items())]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True, help="a folder that holds the public data sets")
@@ -145,17 +153,7 @@ def main():
         "--without", nargs="+", default=[""], choices=["", *SWITCHES], help="leave each out in turn"
     )
     given = parser.parse_args()
-    rows = []
-    for name in given.sets:
-        for left_out in given.without:
-            scores = (
-                log_scores if name in LOG_SETS else rating_scores if name in RATING_SETS else session_scores
-            )
-            figures = scores(given.data / name, given.validate, tuple(s for s in SWITCHES if s != left_out))
-            rows.append(
-                [name, left_out, ", ".join(f"{what} {figure:.2f}" for what, figure in figures.items())]
-            )
-    print_table(["Data", "Without", "Percent"], rows)
+    print_table(["Data", "Without", "Percent"], results(given))
 
 
 if __name__ == "__main__":
