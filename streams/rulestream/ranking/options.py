@@ -16,6 +16,7 @@ from rulestream.mining.rules.observations import CLICK, RATED
 from rulestream.mining.sieve import Condition, Where, where_of
 from rulestream.model.attributes import name_hash, values_at
 from rulestream.model.conditions import LookUp, pack_where
+from rulestream.model.leaders import NO_KEYS
 from rulestream.model.model import Model
 from rulestream.ranking.arrange.fresh import MOST_OFFERED
 from rulestream.ranking.batch import Context, RequestOptions
@@ -69,8 +70,9 @@ class OptionReader:
         blocked = self._blocked(context) if self._model.blocks else ()
         include_seen = self._settings.include_seen if event.include_seen is None else event.include_seen
         include_seen = include_seen or kind.shows_seen
-        had = self._had(event, context, include_seen) if context.purchases or context.passed else ()
-        is_plain = _shaping(event) == _UNSHAPED and not (shown or blocked or had or self._catalogue.variants)
+        had = self._had(event, context, include_seen) if context.purchases or context.passed else NO_KEYS
+        leaves_out = shown or blocked or len(had)
+        is_plain = _shaping(event) == _UNSHAPED and not (leaves_out or self._catalogue.variants)
         if is_plain and event.top in self._plain:
             return self._plain[event.top]
         top = self._settings.top if event.top is None else event.top
@@ -80,7 +82,7 @@ class OptionReader:
             options = self._plain[event.top] = RequestOptions(top, include_seen, depth, depth)
             return options
         in_hand = _in_hand(event, context, kind)
-        excluded = [*map(key_of, event.exclude or ()), *shown, *blocked, *had]
+        excluded = [*map(key_of, event.exclude or ()), *shown, *blocked]
         if kind.shows_seen and in_hand is not None:
             excluded += in_hand.tolist()
         return RequestOptions(
@@ -89,7 +91,7 @@ class OptionReader:
             depth,
             depth + len(event.pin or ()) + (2 * MOST_OFFERED if event.fresh else 0),
             event,
-            np.array(excluded, "u8") if excluded else None,
+            np.append(np.array(excluded, "u8"), had) if excluded or len(had) else None,
             None if event.candidates is None else keys_of(event.candidates),
             in_hand,
             *self._conditions(event, context.visitor, in_hand),
@@ -104,12 +106,12 @@ class OptionReader:
         is_arranged = any(_arranging(event)) or self._catalogue.variants
         return DEEPEST if top and (is_arranged or top > SURELY_KEPT) else top
 
-    def _had(self, event: Event, context: Context, include_seen: bool) -> list[int]:
+    def _had(self, event: Event, context: Context, include_seen: bool) -> Keys:
         """Return what is left out as bought, or as seen so early in a long session that its click is gone."""
         if include_seen:
-            return left_out_as_bought(context, bool(event.exclude_bought), self._model).tolist()
+            return left_out_as_bought(context, bool(event.exclude_bought), self._model)
         bought = left_out_as_bought(context, event.exclude_bought, self._model)
-        return [*bought.tolist(), *memoryview(context.passed).cast("Q")]
+        return np.append(bought, np.frombuffer(context.passed, "u8")) if context.passed else bought
 
     def _blocked(self, context: Context) -> list[int]:
         clicked = np.frombuffer(context.history + context.clicks, CLICK)["item"].tolist()
