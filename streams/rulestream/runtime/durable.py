@@ -60,6 +60,7 @@ class DurableRuntime:
         self._journal = Journal(folder / "lists")
         self._lists: list[tuple[int, bytes]] = []  # news of the lists that were served since the last turn
         self._wanted = asyncio.Event()
+        self._one_job = asyncio.Lock()  # or an older fit could end last, and replace a newer one
         self._unpurged, self._rested_at = True, 0.0  # the last run may have been killed after a forget
 
     @property
@@ -172,7 +173,7 @@ class DurableRuntime:
         self.metrics.answered(arrivals)
         self.metrics.sizes(self.engine)
         while self._local.jobs:
-            self._background.create_task(self._run_job(self._local.jobs.pop()))
+            self._background.create_task(self._run_job(self._local.jobs.pop(0)))
         if self._unpurged and time.monotonic() > self._rested_at:
             self._unpurged, self._rested_at = False, math.inf
             self._background.create_task(self._purge(store))
@@ -214,7 +215,8 @@ class DurableRuntime:
 
     async def _run_job(self, job: Callable[[], list[Record]]) -> None:
         try:
-            records = await asyncio.to_thread(job)
+            async with self._one_job:
+                records = await asyncio.to_thread(job)
         except Exception:
             log.exception("a background job failed; the model keeps its last result")
         else:

@@ -39,6 +39,7 @@ class Shard:
         self._unstored = self._failed = False
         self.epoch = 0
         self._checkpointing = asyncio.Lock()
+        self._one_job = asyncio.Lock()  # or an older fit could end last, and replace a newer one
         self._fitted: dict[bytes, bytes | None] = {}  # the jobs' latest records, which no table holds
         self._jobs: set[asyncio.Task[None]] = set()
 
@@ -153,7 +154,8 @@ class Shard:
 
     async def _run(self, job: Callable[[], list[Record]]) -> None:
         try:
-            records = await asyncio.to_thread(job)
+            async with self._one_job:
+                records = await asyncio.to_thread(job)
         except Exception:
             log.exception("a background job failed; the model keeps its last result")
         else:
