@@ -1,6 +1,7 @@
 """The `rulestream` command."""
 
 import errno
+import os
 from typing import Any
 
 import click
@@ -51,6 +52,8 @@ class Program(click.Group):
 @click.version_option(package_name="rulestream")
 def main() -> None:
     """A streaming recommender. Every setting is a flag and a RULESTREAM_* environment variable."""
+    # Our matrices are small, so more threads would only spin. This must come before numpy is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 main.add_command(replay)

@@ -62,8 +62,15 @@ def test_no_method_sees_an_event_before_predicting_it():
     assert {scores["hit_rate"] for scores in found["methods"].values()} == {0}
 
 
+def test_the_baselines_show_only_what_enough_visitors_have_met():
+    rows = "user,item\n" + "".join(f"u{n},{item}\n" for n in range(10) for item in "ab")
+    methods = report(rows, "--no-each-source")["methods"]
+    assert {name: scores["hit_rate"] for name, scores in methods.items()} == dict.fromkeys(methods, 50)
+
+
 def test_a_listed_dislike_is_a_false_positive_and_no_hit():
-    found = report("user,item,rating\nu,a,5\nv,a,1\nv,b,1\nw,a,5\n", "--no-each-source")
+    rows = "user,item,rating\nu,a,5\nv,a,1\nv,b,1\nw,a,5\n"
+    found = report(rows, "--no-each-source", "--min-visitors", "1")
     assert (found["predictions"], found["dislikes"]) == (2, 2)
     assert [found["methods"]["popularity"][name] for name in ("hit_rate", "false_positives")] == [50, 50]
 

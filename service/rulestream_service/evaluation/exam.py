@@ -36,7 +36,10 @@ class Visitor:
 
 
 class Exam:
-    """The baselines sit the exam as it is written. They know only what came before each question."""
+    """The baselines sit the exam as it is written.
+
+    They know only what came before each question, and like the engine may show only what is public.
+    """
 
     def __init__(self, history: History, predictions: int) -> None:
         self._history, self._settings = history, history.settings
@@ -50,6 +53,8 @@ class Exam:
         self.questions: list[Question] = []
         self.baselines = {"last click": Lists(), "popularity": Lists()}
         self.items: Counter[str] = Counter()  # events so far of every item known
+        self._met_by: Counter[str] = Counter()  # visitors
+        self._public: set[str] = set()
         self.size = 0
         self.has_clicks, self.has_likes = bool(history.types["click"]), bool(history.types["rating"])
         self.has_catalogue = bool(history.types["item"])
@@ -74,6 +79,7 @@ class Exam:
         """Return the request to go before this event, if any. Then learn from the event."""
         if event.type == "item":
             self.items[str(event.item)] += 0
+            self._public.add(str(event.item))
         elif event.type == "session_close":
             self._visitor(event).seen.clear()
         action = self._actions.of(event.action or "view")
@@ -127,7 +133,8 @@ class Exam:
             else None,
         )
         self.questions.append(question)
-        heads = self._rules.ranked(shown[-1] if shown else visitor.last_item)
+        ruled_heads = self._rules.ranked(shown[-1] if shown else visitor.last_item)
+        heads = (head for head in ruled_heads if head in self._public)
         popular = first(self._popularity.ranked, top, left_out)
         ruled = first(dict.fromkeys(chain(first(heads, top, left_out), popular)), top, ())
         self.baselines["popularity"].add(number, question, popular)
@@ -146,6 +153,9 @@ class Exam:
     def _meet(self, visitor: Visitor, item: str, wanted: bool, buys: bool) -> None:
         if item not in visitor.met:
             self.pairs += 1
+            self._met_by[item] += 1
+            if self._met_by[item] >= self._settings.min_visitors:
+                self._public.add(item)
             if wanted:
                 self._likeness.learn(visitor.number, item)
                 visitor.chosen = [*visitor.chosen, item][-LATEST_ITEMS:]
@@ -157,8 +167,9 @@ class Exam:
             self._meet(visitor, item, wanted, buys)
             if wanted:
                 if event.learn is not False:
-                    self._popularity.learn(item)
                     self._rules.learn(visitor.last_item, item)
+                    if item in self._public:
+                        self._popularity.learn(item)
                 visitor.last_item = item
         visitor.events += 1
         self.has_likes |= buys

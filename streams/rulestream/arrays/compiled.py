@@ -1,6 +1,5 @@
 """The ways a function is compiled with numba."""
 
-import fcntl
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeAlias, TypeVar, cast
@@ -10,10 +9,9 @@ import numpy as np
 import numpy.typing as npt
 from llvmlite import ir
 from numba.core import cgutils
-from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
-from rulestream.arrays.fingerprint import fingerprint
+from rulestream.arrays.private_numba import HelperCompiler, cache_on_disk
 
 Array: TypeAlias = npt.NDArray[Any]
 Row: TypeAlias = Any  # one element of a structured array; kernels read its fields as attributes
@@ -28,34 +26,9 @@ u8: Any = np.uint64  # as an index, it also spares the check for a negative one
 REORDER = {"reassoc", "contract", "arcp", "nsz"}
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
-    """numba's cache on disk, with a kernel's fingerprint in place of the hash of its file.
-
-    A process that needs a kernel which another is compiling waits for that one, and loads its result.
-    """
-
-    def __init__(self, compiled: Any) -> None:
-        super().__init__(compiled.py_func)
-        self._compiled = compiled
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        self._cache_file._source_stamp = fingerprint(self._compiled), numba.config.BOUNDSCHECK
-        if found := super().load_overload(signature, context):
-            return found
-        self._lock = open(f"{self._cache_file._index_path}.lock", "w")  # noqa: SIM115 (saving closes it)
-        fcntl.flock(self._lock, fcntl.LOCK_EX)
-        if found := super().load_overload(signature, context):
-            self._lock.close()
-        return found
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        with self._lock:
-            super().save_overload(signature, result)
-
-
 def _compile_lazily(function: F, **options: Any) -> F:
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", **options)(function)
-    compiled._cache = _Cache(compiled)
+    cache_on_disk(compiled)
     return cast(F, compiled)
 
 
@@ -96,7 +69,9 @@ def inner(function: F, **options: Any) -> F:
     It is compiled only as a part of them, which is far quicker. Called from Python, it runs as plain Python.
     """
     options |= {"_nrt": False, "fastmath": REORDER, "error_model": "numpy"}
-    return cast(F, register_jitable(no_cfunc_wrapper=True, **options)(function))
+    return cast(
+        F, register_jitable(no_cfunc_wrapper=True, pipeline_class=HelperCompiler, **options)(function)
+    )
 
 
 def inline(function: F) -> F:

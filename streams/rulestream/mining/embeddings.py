@@ -1,36 +1,48 @@
-"""A learned sequence model of likes and purchases: two vectors for each of the most liked items.
+"""A learned sequence model of likes and purchases: a vector for each of the most liked items, and a network.
 
-    score(next) = after[next] . sum(weight(back) * before[item liked `back` steps ago])
+    context = the vectors of the latest likes, added up over three spans
+    wish = context @ straight + relu(context @ hidden) @ output
+    score(next) = vector[next] . wish
 
-It is trained on a softmax over the true next item and a few drawn by popularity, so a score is the
-logarithm of a lift. Where users like hundreds of items each, it sees likeness that no one rule does.
+It is trained on a softmax over the true next item and those of the other examples in its batch, so a score
+is the logarithm of a lift. Where users like hundreds of items each, it sees likeness that no one rule does.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from rulestream.arrays.compiled import f4, inline, tight, u8
+from rulestream.arrays.compiled import direct, f4, inline, u8
 from rulestream.arrays.rows import live_slots, spans
 from rulestream.arrays.typed import Floats, Ints, Keys
 from rulestream.mining.ratings.matrix import Matrix
 
-MOST_ITEMS, SIZE = 4096, 40  # so that all the vectors fit one Kafka record
+MOST_ITEMS, SIZE, HIDDEN = 4096, 64, 128  # so that the whole model fits one Kafka record
 MOST_LIKES, MOST_USERS = 1_000_000, 50_000  # that a fit reads
 LEAST_DENSITY = 25  # likes for each item, on average; below it the rules have said all that there is to say
-CONTEXT = 20  # likes that the next is predicted from
-WEIGHTS = (1.5 / (1 + np.arange(CONTEXT))).astype("f4")
-DRAWN = 24  # items that the true one is compared with
-RATE = 0.1
-SPREAD = 0.05  # of a new vector's numbers
-FADE = 0.9  # of the sums of squared gradients at each fit, so that learning never stops
+CONTEXT = 24  # likes that the next is predicted from
+FADES = np.array([[0.0], [0.6], [0.93]])  # in each span, what a like counts beside the one after it
+WEIGHTS = (FADES ** np.arange(CONTEXT) * np.sqrt(1 - FADES**2)).astype("f4")  # [span, likes back]
+SPANS = len(FADES)
+BATCH = 256
+VECTOR_RATE, LAYER_RATE = 0.13, 0.012
+LEAST_SQUARE = 0.1
+KEPT_SQUARES = 0.9  # at each fit, so that learning never stops
+
+
+class Learned(NamedTuple):
+    """A matrix that AdaGrad trains."""
+
+    rows: Floats
+    squares: Floats  # for each row, the sum of its mean squared gradients
 
 
 class Embeddings(NamedTuple):
     keys: Keys  # sorted
-    before: Floats  # [item, SIZE]
-    after: Floats
-    squares: Floats  # [item, before or after], for AdaGrad
+    vectors: Learned  # [item, SIZE]
+    straight: Learned  # [SPANS * SIZE, SIZE]
+    hidden: Learned  # [SPANS * SIZE, HIDDEN]
+    output: Learned  # [HIDDEN, SIZE]
 
 
 class Sequences(NamedTuple):
@@ -39,9 +51,31 @@ class Sequences(NamedTuple):
     starts: Ints  # for each like, where its user's begin
 
 
+class Histories(NamedTuple):
+    """The nth is `items[starts[n] : ends[n]]`, oldest first."""
+
+    items: Ints
+    starts: Ints
+    ends: Ints
+
+
+class Thoughts(NamedTuple):
+    """The network's values, with a row for each history."""
+
+    contexts: Floats
+    hidden: Floats
+    wishes: Floats
+
+
 def untrained(keys: Keys) -> Embeddings:
-    before, after = np.random.default_rng(len(keys)).normal(0, SPREAD, (2, len(keys), SIZE)).astype("f4")
-    return Embeddings(keys, before, after, np.full((len(keys), 2), 0.1, "f4"))
+    normal = np.random.default_rng(len(keys)).normal
+    matrices = (
+        normal(0, 0.05, (len(keys), SIZE)),
+        np.tile(np.eye(SIZE) / 2, (SPANS, 1)),  # at first, the wish is for more of the same
+        normal(0, (SPANS * SIZE) ** -0.5, (SPANS * SIZE, HIDDEN)),
+        normal(0, 0.02, (HIDDEN, SIZE)),
+    )
+    return Embeddings(keys, *(Learned(m.astype("f4"), np.full(len(m), LEAST_SQUARE, "f4")) for m in matrices))
 
 
 def sequences_of(matrix: Matrix) -> Sequences | None:
@@ -66,86 +100,97 @@ def sequences_of(matrix: Matrix) -> Sequences | None:
     return Sequences(items["key"][kept], found[found >= 0], (counts.cumsum() - counts)[owners])
 
 
-def trained(old: Embeddings, sequences: Sequences, steps: int) -> Embeddings:
-    """Go on from the old vectors, which are left as they are."""
-    new = untrained(sequences.keys)
-    _, here, there = np.intersect1d(new.keys, old.keys, assume_unique=True, return_indices=True)
-    new.before[here] = old.before[there]
-    new.after[here] = old.after[there]
-    new.squares[here] = np.maximum(old.squares[there] * FADE, 0.1)
-    if len(sequences.items):
+def think(model: Embeddings, histories: Histories) -> Thoughts:
+    contexts = np.zeros((len(histories.ends), SPANS * SIZE), "f4")
+    _connect(model.vectors.rows, histories, contexts, False)
+    hidden = np.maximum(contexts @ model.hidden.rows, 0)
+    return Thoughts(contexts, hidden, contexts @ model.straight.rows + hidden @ model.output.rows)
+
+
+def trained(old: Embeddings, sequences: Sequences, examples: int) -> Embeddings:
+    """Go on from the old model, which is left as it is."""
+    new = _carried_over(old, sequences.keys)
+    followers = np.flatnonzero(np.arange(len(sequences.items)) > sequences.starts)
+    if len(followers):
         random = np.random.default_rng(len(sequences.items))
-        targets = random.integers(len(sequences.items), size=steps)
-        drawn = random.choice(sequences.items, steps + DRAWN)
-        context, gradient = np.zeros((2, SIZE), "f4")
-        _train(new, sequences, targets, drawn, context, gradient, np.zeros(DRAWN + 1, "f4"))
+        gradient = np.zeros_like(new.vectors.rows)
+        for ends in random.choice(followers, (examples // BATCH + 1, BATCH)):
+            _train(new, Histories(sequences.items, sequences.starts[ends], ends), gradient)
     return new
 
 
-@inline
-def dot(vectors: Floats, item: int, other: Floats) -> float:
-    total = f4(0)
-    for n in range(SIZE):
-        total += vectors[u8(item), u8(n)] * other[u8(n)]
-    return total
+def _carried_over(old: Embeddings, keys: Keys) -> Embeddings:
+    vectors = untrained(keys).vectors
+    _, here, there = np.intersect1d(keys, old.keys, assume_unique=True, return_indices=True)
+    vectors.rows[here] = old.vectors.rows[there]
+    vectors.squares[here] = old.vectors.squares[there]
+    parts = (
+        Learned(rows.copy(), np.maximum(squares * f4(KEPT_SQUARES), f4(LEAST_SQUARE)))
+        for rows, squares in (vectors, old.straight, old.hidden, old.output)
+    )
+    return Embeddings(keys, *parts)
+
+
+def _train(model: Embeddings, histories: Histories, of_vectors: Floats) -> None:
+    """Take one step toward the item after each history. Each `of_x` is the loss's gradient for x."""
+    contexts, hidden, wishes = think(model, histories)
+    targets = histories.items[histories.ends]
+    rivals = model.vectors.rows[targets]
+    scores = wishes @ rivals.T
+    of_scores = np.exp(scores - scores.max(axis=1, keepdims=True))
+    of_scores /= of_scores.sum(axis=1, keepdims=True)
+    of_scores.flat[:: BATCH + 1] -= 1  # the diagonal has the true items
+
+    of_wishes = of_scores @ rivals
+    of_hidden = (of_wishes @ model.output.rows.T) * (hidden > 0)
+    of_contexts = of_wishes @ model.straight.rows.T + of_hidden @ model.hidden.rows.T
+    _connect(of_vectors, histories, of_contexts, True)
+    _add_rows(of_vectors, targets, of_scores.T @ wishes)
+
+    _step(model.straight, contexts.T @ of_wishes, LAYER_RATE)
+    _step(model.hidden, contexts.T @ of_hidden, LAYER_RATE)
+    _step(model.output, hidden.T @ of_wishes, LAYER_RATE)
+    _step(model.vectors, of_vectors, VECTOR_RATE)
 
 
 @inline
-def add_to(total: Floats, vectors: Floats, item: int, weight: float) -> None:
+def _add_to(total: Floats, weight: float, vector: Floats) -> None:
     for n in range(SIZE):
-        total[u8(n)] += f4(weight) * vectors[u8(item), u8(n)]
+        total[u8(n)] += weight * vector[u8(n)]
 
 
-@inline
-def _mean_square(vector: Floats) -> float:
-    total = f4(0)
-    for n in range(SIZE):
-        total += vector[u8(n)] * vector[u8(n)]
-    return total / f4(SIZE)
+@direct
+def _connect(vectors: Floats, histories: Histories, contexts: Floats, backward: bool) -> None:
+    """Add each history's vectors to its context, or else each context to its history's vectors."""
+    for n in range(len(contexts)):
+        for back in range(min(histories.ends[n] - histories.starts[n], CONTEXT)):
+            vector = vectors[histories.items[histories.ends[n] - 1 - back]]
+            for span in range(SPANS):
+                weight, context = WEIGHTS[span, back], contexts[n, span * SIZE :]
+                if weight < 0.02:
+                    continue
+                if backward:
+                    _add_to(vector, weight, context)
+                else:
+                    _add_to(context, weight, vector)
 
 
-@inline
-def _step(vectors: Floats, squares: Floats, item: int, factor: float, along: Floats, square: float) -> None:
-    """Take an AdaGrad step against the gradient `factor * along`."""
-    squares[item] += factor * factor * square
-    length = f4(RATE) * factor / np.sqrt(squares[item])
-    for n in range(SIZE):
-        vectors[u8(item), u8(n)] -= length * along[u8(n)]
+@direct
+def _add_rows(totals: Floats, places: Ints, rows: Floats) -> None:
+    for n in range(len(places)):
+        _add_to(totals[places[n]], f4(1), rows[n])
 
 
-@tight
-def _train(
-    model: Embeddings,
-    sequences: Sequences,
-    targets: Ints,
-    drawn: Ints,
-    context: Floats,
-    gradient: Floats,
-    errors: Floats,
-) -> None:
-    items = sequences.items
-    for step in range(len(targets)):
-        target = targets[step]
-        length = min(target - sequences.starts[target], CONTEXT)
-        if not length:
-            continue
-        for n in range(SIZE):
-            context[n] = gradient[n] = 0
-        for back in range(length):
-            add_to(context, model.before, items[target - 1 - back], WEIGHTS[back])
-        rivals = drawn[step * DRAWN % len(targets) :]
-        total = f4(0)
-        for n in range(DRAWN + 1):
-            score = dot(model.after, rivals[n - 1] if n else items[target], context)
-            errors[n] = np.exp(min(max(score, f4(-30)), f4(30)))
-            total += errors[n]
-        square = _mean_square(context)
-        for n in range(DRAWN + 1):
-            item, error = rivals[n - 1] if n else items[target], errors[n] / total - f4(n == 0)
-            add_to(gradient, model.after, item, error)
-            _step(model.after, model.squares[:, 1], item, error, context, square)
-        square = _mean_square(gradient)
-        for back in range(length):
-            _step(
-                model.before, model.squares[:, 0], items[target - 1 - back], WEIGHTS[back], gradient, square
-            )
+@direct
+def _step(learned: Learned, gradient: Floats, rate: float) -> None:
+    """Take an AdaGrad step, and leave the gradient as zero."""
+    for row in range(len(gradient)):
+        values, slopes = learned.rows[row], gradient[row]
+        square = f4(0)
+        for n in range(len(slopes)):
+            square += slopes[u8(n)] * slopes[u8(n)]
+        learned.squares[row] += square / len(slopes)
+        length = f4(rate / np.sqrt(learned.squares[row]))
+        for n in range(len(slopes) if square else 0):
+            values[u8(n)] -= length * slopes[u8(n)]
+            slopes[u8(n)] = 0

@@ -8,7 +8,15 @@ from rulestream.arrays.select import offer
 from rulestream.arrays.typed import ArrayOf
 from rulestream.mining.evidence import Evidence
 from rulestream.mining.rules.observations import UNIT
-from rulestream.mining.rules.support import MAX_RULES, RECENT_SUPPORT, TICK, standing, support_of, ticks_since
+from rulestream.mining.rules.support import (
+    MAX_RULES,
+    SMOOTHING,
+    TICK,
+    per_recent,
+    standing,
+    support_of,
+    ticks_since,
+)
 from rulestream.model.catalogue import is_public
 from rulestream.ranking.lists import BY_CLICKED, BY_HOP, BY_LIKED, BY_REVISIT, BY_SOURCE
 from rulestream.ranking.pool import NOWHERE, Pool, argue, clear, enter, place_of
@@ -21,7 +29,6 @@ BACKGROUND, BACKGROUND_RULES = 10, 32  # further bodies from earlier sessions, l
 HOP_SEEDS, HOP_RULES = 10, 48
 TRENDING, TRENDING_IN_SESSION = 60, 20  # candidates that nothing else need speak for
 DAY = 86_400
-SMOOTHING = 3  # added to a body's support, so that a rule seen once is not certain
 AGAINST = -1  # in place of a BY_, for a dislike: its rules bring no candidate and give no reason
 
 
@@ -32,8 +39,7 @@ def _fire_row(view: View, pool: Pool, slot: int, support: int, back: int, by: in
     weight = f4(1 / (1 + back * (0.6 if by == BY_CLICKED else 0.15)))
     share, latest = f4(weight / (support + SMOOTHING)), f4(back == 0)
     previous = f4(back == 1)
-    lately = f4(weight * 8 / (3 * UNIT * (min(support_of(body), RECENT_SUPPORT) + SMOOTHING)))
-    lately *= f4((support_of(body) + 1) / (support + 1))
+    lately = weight * per_recent(body) * f4((support_of(body) + 1) / (support + 1))
     root = f4(weight / np.sqrt(support + 1))
     toward_cut = f4(0.7 if by == BY_CLICKED else 1 / (1 + 0.3 * back))
     for n in range(body.start, body.start + min(body.size, MAX_RULES)):

@@ -5,15 +5,15 @@ import gc
 import logging
 import math
 import time
-from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequence
+from collections.abc import AsyncGenerator, Collection, Iterable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
 from rulestream.events import Event
-from rulestream.formats import Record
 from rulestream.runtime.backup.file import Frame
 from rulestream.runtime.backup.of_folder import folder_frames
 from rulestream.runtime.folder import HeldPackets, StoredNotes, agree_settings, load, refuse_unfinished, save
+from rulestream.runtime.jobs import Jobs
 from rulestream.runtime.journal import Journal
 from rulestream.runtime.kernels import warm_up
 from rulestream.runtime.local import LocalRuntime
@@ -60,7 +60,7 @@ class DurableRuntime:
         self._journal = Journal(folder / "lists")
         self._lists: list[tuple[int, bytes]] = []  # news of the lists that were served since the last turn
         self._wanted = asyncio.Event()
-        self._one_job = asyncio.Lock()  # or an older fit could end last, and replace a newer one
+        self._jobs = Jobs(lambda records: self._local.publish(Output(model=records)))
         self._unpurged, self._rested_at = True, 0.0  # the last run may have been killed after a forget
 
     @property
@@ -173,7 +173,7 @@ class DurableRuntime:
         self.metrics.answered(arrivals)
         self.metrics.sizes(self.engine)
         while self._local.jobs:
-            self._background.create_task(self._run_job(self._local.jobs.pop(0)))
+            self._background.create_task(self._jobs.run(self._local.jobs.pop(0)))
         if self._unpurged and time.monotonic() > self._rested_at:
             self._unpurged, self._rested_at = False, math.inf
             self._background.create_task(self._purge(store))
@@ -212,12 +212,3 @@ class DurableRuntime:
         self.metrics.observe(out)
         self._unpurged |= out.tally["events", "forget"] > 0
         return [arrival] * len(out.answers)
-
-    async def _run_job(self, job: Callable[[], list[Record]]) -> None:
-        try:
-            async with self._one_job:
-                records = await asyncio.to_thread(job)
-        except Exception:
-            log.exception("a background job failed; the model keeps its last result")
-        else:
-            self._local.publish(Output(model=records))

@@ -121,7 +121,7 @@ class LocalRuntime:
             self.jobs += out.jobs
             out.jobs.clear()
         while out.jobs:
-            out.model += out.jobs.pop()()
+            out.model += out.jobs.pop(0)()
         self.publish(out)
 
     def _deliver(self, stage: str, records: list[tuple[int, bytes]], out: Output) -> None:

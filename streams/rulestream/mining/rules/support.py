@@ -9,6 +9,7 @@ from rulestream.mining.rules.observations import UNIT
 
 MAX_RULES = 128  # the best heads of a row, which the model gets
 RECENT_SUPPORT = 128  # the sessions of a body that `recent` covers, roughly
+SMOOTHING = 3  # added to a body's support, so that a rule seen once is not certain
 TICK = 4096  # seconds
 TREND_SPANS = (1.0, 16.0, 256.0)  # trend is kept at these multiples of its half-life
 BURST_SECONDS = (200.0, 2000.0)  # and at these half-lives, for items that live for hours
@@ -63,6 +64,12 @@ def support_of(item: ItemRow) -> int:
 @inline
 def strength(rule: Rule) -> int:
     return 2 * int(rule.forward) + int(rule.backward) + UNIT * (int(rule.together) + int(rule.liked))
+
+
+@inline
+def per_recent(body: ItemRow) -> float:
+    """Times a rule's `recent`, this is about its confidence in the body's latest sessions."""
+    return f4(8 / (3 * UNIT * (min(support_of(body), RECENT_SUPPORT) + SMOOTHING)))
 
 
 @inline

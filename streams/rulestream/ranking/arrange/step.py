@@ -10,8 +10,8 @@ import numpy as np
 
 from rulestream.arrays.rows import slots_of
 from rulestream.arrays.typed import ArrayOf, Ints, Keys
-from rulestream.mining.sieve import Where, where_of
-from rulestream.model.leaders import Leaders
+from rulestream.mining.sieve import Sieve, Where, where_of
+from rulestream.model.leaders import NO_KEYS, Leaders
 from rulestream.model.model import Model
 from rulestream.ranking.arrange.scratch import Scratch, Sifted
 from rulestream.ranking.batch import Request
@@ -66,6 +66,11 @@ class Draft(msgspec.Struct, gc=False):
         picks["by"] = by
         picks["at"] = at
         return picks
+
+    def sieve(self, request: Request) -> Sieve:
+        options = request.options
+        among = NO_KEYS if options.allowed is None else options.allowed
+        return Sieve(self.view.listed, where_of(options.where), among, options.allowed is not None)
 
     def showable(self, request: Request, keys: Keys, most: int) -> Ints:
         """Return the places of the first `most` of these items that the request may be shown."""

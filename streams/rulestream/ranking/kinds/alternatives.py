@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from rulestream.mining.content.terms import words_of
-from rulestream.model.attributes import number_in
+from rulestream.model.attributes import attribute_at, number_in
 from rulestream.model.catalogue import Catalogue
 from rulestream.model.repeats import category_of
 
@@ -44,8 +44,8 @@ def _words(title: str) -> frozenset[str]:
 
 def sort_of(catalogue: Catalogue, item: int) -> Sort:
     listing = catalogue.listings.get(item)
-    attributes = {name.lower(): value for name, value in listing.attributes.items()} if listing else {}
-    title = next((attributes[name] for name in TITLES if name in attributes), "")
-    price = attributes.get("price")
+    attributes = listing.attributes if listing else {}
+    title = next(filter(None, (attribute_at(attributes, name) for name in TITLES)), "")
+    price = attribute_at(attributes, "price")
     price = number_in(price) if isinstance(price, str | int | float) else math.nan
     return Sort(category_of(catalogue, item), _words(str(title)), price)

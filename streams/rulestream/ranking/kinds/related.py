@@ -14,7 +14,6 @@ from rulestream.ranking.arrange.step import Draft
 from rulestream.ranking.batch import Request
 from rulestream.ranking.filters import offered_slot
 from rulestream.ranking.kinds.kind import Kind
-from rulestream.ranking.kinds.similar import sieve_of
 from rulestream.ranking.lists import BY_CLICKED, BY_LIKED, BY_SOURCE, Lists, Proposals
 from rulestream.ranking.queries import Queries
 from rulestream.ranking.view import View
@@ -44,7 +43,7 @@ class Related(Kind):
             if len(ruled) == depth:
                 continue
             item = draft.queries.asked["chosen"][request.number :][:1]
-            alike = self._alike.to(item, depth + len(ruled), sieve_of(draft, request))
+            alike = self._alike.to(item, depth + len(ruled), draft.sieve(request))
             keys = np.append(ruled["item"], alike["item"])
             places = draft.showable(request, keys, depth) - len(ruled)
             offers.append(alike := alike.take(places[places >= 0]))

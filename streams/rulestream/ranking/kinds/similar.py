@@ -6,9 +6,7 @@ from rulestream.arrays.compiled import direct
 from rulestream.arrays.rows import Rows, find, slots_of
 from rulestream.arrays.typed import ArrayOf, Keys
 from rulestream.mining.evidence import Evidence
-from rulestream.mining.rules.support import MAX_RULES
-from rulestream.mining.sieve import Sieve, where_of
-from rulestream.model.leaders import NO_KEYS
+from rulestream.mining.rules.support import MAX_RULES, SMOOTHING
 from rulestream.model.model import Model
 from rulestream.ranking.alike import MOST_ITEMS, Alike
 from rulestream.ranking.arrange.step import Draft
@@ -19,13 +17,6 @@ from rulestream.settings import Settings
 BY_VIEWS = 1  # its place among the reasons
 MOST_ALIKE = 200
 FAINTEST = 0.3  # an item that is less alike than this, beside the most alike, would be filler
-SMOOTHING = 3  # added to an item's sessions, so that one shared view is not certain
-
-
-def sieve_of(draft: Draft, request: Request) -> Sieve:
-    options = request.options
-    among = NO_KEYS if options.allowed is None else options.allowed
-    return Sieve(draft.view.listed, where_of(options.where), among, options.allowed is not None)
 
 
 class Similar(Kind):
@@ -43,7 +34,7 @@ class Similar(Kind):
         if options.in_hand is None:
             return Evidence.zeros(0)
         items = options.in_hand[-MOST_ITEMS:]
-        alike = self._alike.to(items, MOST_ALIKE, sieve_of(draft, request))
+        alike = self._alike.to(items, MOST_ALIKE, draft.sieve(request))
         alike = alike[: np.count_nonzero(alike["strength"] >= FAINTEST * alike["strength"].max(initial=0))]
         viewed = Evidence.zeros(len(items) * MAX_RULES)
         viewed = viewed[: _weigh_views(draft.view.items, items, alike, viewed)]

@@ -8,8 +8,7 @@ from rulestream.arrays.compiled import direct, inline
 from rulestream.arrays.rows import find
 from rulestream.arrays.typed import ArrayOf, Keys
 from rulestream.mining.evidence import Evidence
-from rulestream.mining.rules.observations import UNIT
-from rulestream.mining.rules.support import MAX_RULES, RECENT_SUPPORT, ItemRow, Rule, standing, support_of
+from rulestream.mining.rules.support import MAX_RULES, SMOOTHING, ItemRow, Rule, per_recent, standing
 from rulestream.model.leaders import trend_of
 from rulestream.model.model import Model
 from rulestream.ranking.arrange.step import Draft
@@ -22,7 +21,6 @@ from rulestream.settings import Settings
 BY_ORDERS, BY_SESSIONS = range(2)
 MOST_BODIES = 256
 BUILT_UP = 20  # until an inherited row has this many orders, its merged counts serve too
-SMOOTHING = 3  # added to a body's orders, so that a pair bought once is not certain
 POWER = 2.5  # to which a rule is raised before those of a cart are added up
 COMPARED = 0.25  # two items are alternatives if buying both is this much rarer than buying the body
 MOSTLY_VIEWS = 0.5  # of the sessions with two items of one category; then visitors choose between them
@@ -43,8 +41,7 @@ def _by_orders(body: ItemRow, rule: Rule, head: ItemRow, all_orders: int) -> flo
         gain = rule.orders / body.orders
     gain = max(0.0, gain) * body.orders / (body.orders + SMOOTHING)
     rarity = (body.orders + SMOOTHING) / (head.orders + SMOOTHING)
-    # About the rule's confidence in the body's latest sessions. The floor keeps a quiet rule alive.
-    lately = 0.02 + rule.recent * 8 / (3 * UNIT * (min(support_of(body), RECENT_SUPPORT) + SMOOTHING))
+    lately = 0.02 + rule.recent * per_recent(body)  # the floor keeps a quiet rule alive
     return gain**POWER * rarity * lately**0.75
 
 

@@ -16,11 +16,12 @@ from rulestream.arrays.select import offer
 from rulestream.arrays.typed import ArrayOf
 from rulestream.formats import Record
 from rulestream.mining.evidence import MAX_BODY, Evidence
+from rulestream.mining.rules.support import SMOOTHING
 from rulestream.mining.window import Tally, Window, count_together
 from rulestream.model.families import OfferTable
 from rulestream.model.model import Model
 from rulestream.ranking.queries import ON_CLOSE, ON_RATING, Queries
-from rulestream.ranking.sources.mined_families import COUNTED, SMOOTHING, mining_job, offer_mined
+from rulestream.ranking.sources.mined_families import COUNTED, mining_job, offer_mined
 from rulestream.ranking.sources.source import Source, strength
 from rulestream.settings import Settings
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from rulestream.arrays.compiled import direct, f4, i8, inline, u8
+from rulestream.arrays.bits import popcount
+from rulestream.arrays.compiled import direct, f4, i8, inline, inner, u8
 from rulestream.arrays.numbering import MOST_NUMBERED, Numbering, empty_numbering, number, number_of, restart
 from rulestream.arrays.rows import Rows, find
 from rulestream.arrays.select import offer
@@ -21,17 +22,21 @@ from rulestream.settings import Settings
 PROPOSED, PROPOSED_IN_SESSION = 72, 24
 HOUR, DAY = 3600, 86_400
 REMEMBERED_ORDERS = 32  # the bits of `Purchase.recent`
-QUICK, SLOW = 0.7, 0.93  # what an order counts, beside the one after it
-# For each byte of `Purchase.recent`, the sum of the weights of the orders whose bits are set.
-_BITS = (np.arange(256)[:, None] >> np.arange(8)) & 1
-QUICK_SUMS, SLOW_SUMS = ((_BITS * fade ** np.arange(8)).sum(axis=1).astype("f4") for fade in (QUICK, SLOW))
+# The ways to weigh a customer's orders. An item that is bought alone is likelier to be the very next thing
+# than one among fifty, so the last two count a small order for more.
+QUICKLY, SLOWLY, SMALL_FIRST, BY_LINE = range(4)
+FADES = (0.7, 0.95, 0.96, 0.95)  # what an order counts, beside the one after it
+SIZE_POWERS = (0.0, 0.0, 0.5, 1.0)
+LONG_AGO = 0.001  # the share that each repeat keeps, however old it is
 
 SHARE, COUNT, DAYS = Scale(30, 0.35), Scale(1, 0.4), Scale(1 / DAY, 0.2)
 FEATURES = Features()
 FEATURES.add("history")
 TIMES = FEATURES.add("times_bought", COUNT)
-QUICK_SHARE = FEATURES.add("share_of_last_orders", SHARE)
-SLOW_SHARE = FEATURES.add("share_of_recent_orders", SHARE)
+SHARES = FEATURES.add("share_of_last_orders", SHARE)  # this and the next three follow FADES
+FEATURES.add("share_of_recent_orders", SHARE)
+FEATURES.add("share_of_small_orders", SHARE)
+FEATURES.add("share_of_lines", SHARE)
 CHANCE = FEATURES.add("chance_of_rebuy", Scale(100, 0.35), start=2.0)
 ORDERS_SINCE = FEATURES.add("orders_since", COUNT)
 TIME_SINCE = FEATURES.add("time_since", DAYS)
@@ -54,55 +59,89 @@ class HistorySource(Source):
         self._items = model.items
         self._best, self._numbering = empty_best(), empty_numbering()
         self._columns = np.zeros(MOST_NUMBERED, "i8")
+        self._weights = np.zeros((len(FADES), REMEMBERED_ORDERS), "f4")
 
     def idle(self, queries: Queries) -> bool:
         return not len(queries.purchases)
 
     def propose(self, queries: Queries, budget_ms: float) -> ArrayOf[Evidence]:
         found = Evidence.empty(len(queries.asked) * PROPOSED)
-        return found[: _propose(queries, self._items.rows, self._best, found)]
+        return found[: _propose(queries, self._items.rows, self._weights, self._best, found)]
 
     def describe(self, queries: Queries, shortlists: Shortlists, values: Floats) -> None:
-        _describe(queries, shortlists, self._items.rows, self._numbering, self._columns, values)
+        _describe(
+            queries, shortlists, self._items.rows, self._weights, self._numbering, self._columns, values
+        )
 
 
 @inline
-def _order_count(purchases: ArrayOf[Purchase]) -> int:
+def _held(purchase: Purchase, orders: int) -> int:
+    """Return a word whose bit n is set if the customer's nth order from the last held the item."""
+    back = min(orders - i8(purchase.order), REMEMBERED_ORDERS)
+    return (i8(purchase.recent) << back) & ((1 << REMEMBERED_ORDERS) - 1)
+
+
+@inline
+def _lowest(bits: int) -> int:
+    return i8(popcount(u8((bits & -bits) - 1)))
+
+
+@inner
+def _weigh_orders(purchases: ArrayOf[Purchase], weights: Floats) -> int:
+    """Write `weights[way, orders back]`, which add up to a little under 1. Return the number of orders."""
     orders = 0
     for purchase in purchases:
         orders = max(orders, i8(purchase.order))
+    remembered = min(max(orders, 1), REMEMBERED_ORDERS)
+    sizes = weights[BY_LINE]  # that way comes last
+    for back in range(REMEMBERED_ORDERS):
+        sizes[back] = 0
+    for purchase in purchases:
+        held = _held(purchase, orders)
+        while held:
+            sizes[_lowest(held)] += 1
+            held &= held - 1
+    for way in range(len(FADES)):
+        faded, total, weight = f4(1), f4(0), f4(1)
+        for back in range(remembered):
+            weight = weights[way, back] = faded * max(sizes[back], f4(1)) ** f4(-SIZE_POWERS[way])
+            total += weight
+            faded *= f4(FADES[way])
+        for back in range(remembered):
+            weights[way, back] /= total + weight  # as if one more order had held none of the items
     return orders
 
 
 @inline
-def _share(purchase: Purchase, orders: int, sums: Floats, fade: float) -> float:
-    """The share of the customer's orders that held the item, the later ones counting more."""
-    held = f4(0)
-    for byte in range(REMEMBERED_ORDERS // 8 - 1, -1, -1):
-        held = held * f4(fade**8) + sums[(purchase.recent >> 8 * byte) & 0xFF]
-    return f4(held * fade ** (orders - i8(purchase.order)) * (1 - fade) / (1 - fade ** (orders + 1)))
+def _share(purchase: Purchase, orders: int, weights: Floats) -> float:
+    """The share of the customer's orders that held the item, by one way of weighing them."""
+    held, share = _held(purchase, orders), f4(0)
+    while held:
+        share += weights[_lowest(held)]
+        held &= held - 1
+    return share
 
 
 @inline
-def _chance(purchase: Purchase, orders: int, item: ItemRow) -> float:
+def _chance(purchase: Purchase, orders: int, item: ItemRow, weights: Floats) -> float:
     """A first guess that the next order holds it. It is zero for what nobody has ever bought again."""
     again = i8(purchase.times) - 1
     habit = (again + 2 * item.rebuyers / (item.buyers + 1)) / (again + 2)
-    return _share(purchase, orders, SLOW_SUMS, SLOW) * habit
+    return (_share(purchase, orders, weights[SMALL_FIRST]) + again * LONG_AGO) * habit
 
 
 @direct
-def _propose(queries: Queries, items: Rows, best: Best, found: ArrayOf[Evidence]) -> int:
+def _propose(queries: Queries, items: Rows, weights: Floats, best: Best, found: ArrayOf[Evidence]) -> int:
     written = 0
     for asked in range(len(queries.asked)):
         query = queries.asked[asked]
         purchases = queries.purchases[query.purchases : query.purchases_end]
-        orders, count = _order_count(purchases), 0
+        orders, count = _weigh_orders(purchases, weights), 0
         most, weight = (PROPOSED_IN_SESSION, 1) if in_session(query) else (PROPOSED, 30)
         for purchase in purchases:
             is_live = purchase.times > 1 or orders - i8(purchase.order) < REMEMBERED_ORDERS
             slot = find(items, purchase.item) if is_live else -1
-            chance = _chance(purchase, orders, items.headers[slot]) if slot >= 0 else 0.0
+            chance = _chance(purchase, orders, items.headers[slot], weights) if slot >= 0 else 0.0
             if chance > 0:
                 count = offer(best.values, best.ids, count, most, chance, slot)
         for n in range(count):
@@ -124,13 +163,15 @@ def _short(key: int) -> int:
 
 
 @inline
-def _describe_purchase(purchase: Purchase, orders: int, item: ItemRow, now: float, values: Floats) -> None:
+def _describe_purchase(
+    purchase: Purchase, orders: int, weights: Floats, item: ItemRow, now: float, values: Floats
+) -> None:
     since = max(now - purchase.last, 0.0)
     values[BOUGHT] = 1
     values[TIMES] = purchase.times
-    values[QUICK_SHARE] = _share(purchase, orders, QUICK_SUMS, QUICK)
-    values[SLOW_SHARE] = _share(purchase, orders, SLOW_SUMS, SLOW)
-    values[CHANCE] = _chance(purchase, orders, item)
+    for way in range(len(FADES)):
+        values[SHARES + way] = _share(purchase, orders, weights[way])
+    values[CHANCE] = _chance(purchase, orders, item, weights)
     values[ORDERS_SINCE] = orders - i8(purchase.order)
     values[TIME_SINCE] = since
     if purchase.times > 1:
@@ -139,7 +180,13 @@ def _describe_purchase(purchase: Purchase, orders: int, item: ItemRow, now: floa
 
 @direct
 def _describe(
-    queries: Queries, shortlists: Shortlists, items: Rows, numbering: Numbering, columns: Ints, values: Floats
+    queries: Queries,
+    shortlists: Shortlists,
+    items: Rows,
+    weights: Floats,
+    numbering: Numbering,
+    columns: Ints,
+    values: Floats,
 ) -> None:
     for n in range(shortlists.length):
         query, picks = queries.asked[shortlists.first + n], shortlists.picks[n, : shortlists.sizes[n]]
@@ -149,14 +196,14 @@ def _describe(
         restart(numbering)
         for column in range(len(picks)):
             columns[number(numbering, _short(picks[column].item))] = column
-        orders, lines, latest = _order_count(purchases), 0, 0
+        orders, lines, latest = _weigh_orders(purchases, weights), 0, 0
         for purchase in purchases:
             lines += i8(purchase.times)
             latest = max(latest, i8(purchase.last))
             column = columns[number_of(numbering, _short(purchase.item))]
             if column < len(picks) and picks[column].item == purchase.item:
                 item = items.headers[picks[column].slot]
-                _describe_purchase(purchase, orders, item, query.now, values[n, :, column])
+                _describe_purchase(purchase, orders, weights, item, query.now, values[n, :, column])
         for column in range(len(picks)):
             item = items.headers[picks[column].slot]
             values[n, REBUY_RATE, column] = item.rebuyers / (item.buyers + 3)

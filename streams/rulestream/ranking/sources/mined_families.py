@@ -12,12 +12,12 @@ from rulestream.arrays.typed import ArrayOf, Ints, Keys
 from rulestream.formats import Record
 from rulestream.mining.evidence import MAX_BODY, Evidence
 from rulestream.mining.family_offers import mine, offers_of
+from rulestream.mining.rules.support import SMOOTHING
 from rulestream.mining.window import Window
 from rulestream.model.families import Mined, MinedOffer, MinedRule, Offer, OfferTable
 from rulestream.model.records import FAMILIES, FAMILIES_FORMAT
 
 COUNTED, MINED = range(2)  # the source's reasons
-SMOOTHING = 3  # added to a body's support, so that a family seen twice is not certain
 WEAK_CLAIM = 1e-4  # mined figures grow old, so any that are counted now make a better reason
 LISTED_FAMILIES, LISTED_RULES = 50, 10
 MOST_OFFERS = 6000  # so that they fit in a Kafka record

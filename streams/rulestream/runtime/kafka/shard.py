@@ -3,13 +3,14 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 
 from aiokafka import ConsumerRecord
 
 from rulestream.formats import Format, Record
+from rulestream.runtime.jobs import Jobs
 from rulestream.runtime.kafka.changelog import OURS, ChangelogWriter, LostChangelogError
 from rulestream.runtime.kafka.model_feed import CLAIM
 from rulestream.runtime.kafka.sender import Sender
@@ -39,9 +40,9 @@ class Shard:
         self._unstored = self._failed = False
         self.epoch = 0
         self._checkpointing = asyncio.Lock()
-        self._one_job = asyncio.Lock()  # or an older fit could end last, and replace a newer one
         self._fitted: dict[bytes, bytes | None] = {}  # the jobs' latest records, which no table holds
-        self._jobs: set[asyncio.Task[None]] = set()
+        self._jobs = Jobs(self._publish_fit)
+        self._running: set[asyncio.Task[None]] = set()
 
     @property
     def intact(self) -> bool:
@@ -148,19 +149,13 @@ class Shard:
     def _send(self, out: Output) -> None:
         self._sender.send(out, self.partition, self.epoch)
         for job in out.jobs:
-            task = asyncio.create_task(self._run(job))
-            self._jobs.add(task)
-            task.add_done_callback(self._jobs.discard)
+            task = asyncio.create_task(self._jobs.run(job))
+            self._running.add(task)
+            task.add_done_callback(self._running.discard)
 
-    async def _run(self, job: Callable[[], list[Record]]) -> None:
-        try:
-            async with self._one_job:
-                records = await asyncio.to_thread(job)
-        except Exception:
-            log.exception("a background job failed; the model keeps its last result")
-        else:
-            self._fitted.update(records)
-            self._send(Output(model=records))
+    def _publish_fit(self, records: list[Record]) -> None:
+        self._fitted.update(records)
+        self._send(Output(model=records))
 
 
 def _next_offset(table: LocalTable) -> int:
