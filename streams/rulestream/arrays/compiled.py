@@ -20,6 +20,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # Casts for kernels. To the type checker, what they return is a plain number.
 f4: Any = np.float32
 i8: Any = np.int64
+flag: Any = np.bool_  # given a plain constant, numba would compile a helper once for each value
 u8: Any = np.uint64  # as an index, it also spares the check for a negative one
 
 # Lets sums be vectorised, but keeps NaN and infinity meaningful.

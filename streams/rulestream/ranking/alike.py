@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rulestream.arrays.compiled import direct, f4
+from rulestream.arrays.compiled import direct, f4, flag
 from rulestream.arrays.rows import Rows
 from rulestream.arrays.typed import ArrayOf, Keys
 from rulestream.mining.content.index import Index
@@ -50,7 +50,7 @@ def _alike(
     whole = f4(0)
     for interest in taste.in_terms[1 : taste.terms.end[0]]:
         whole += own_weight(interest)
-    count = suited(taste, index, habits, search, len(found), sieve, found)
+    count = suited(taste, index, habits, search, len(found), sieve, flag(True), found)
     for evidence in found[:count]:
         evidence.strength /= whole
     return count

@@ -1,5 +1,6 @@
 """Who trains the ranker and how often, and keeping every worker's weights the same and sound."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -18,6 +19,7 @@ class Training:
     def __init__(self, model: Model, table: Sequence[Feature]) -> None:
         self._model, self._table = model, table
         self.networks = prior(table)
+        self.allowance = math.inf  # examples that may yet be taken, for a runtime that rations them
         self._due = 0.0
         self._rates = [1.0, 1.0]
         self.lead(False)
@@ -30,12 +32,13 @@ class Training:
         self._adopted: bytes | None = None
 
     def wants_example(self, in_session: bool, effort: float) -> bool:
-        if not self.leading:
+        if not self.leading or self.allowance < 1:
             return False
         self._due += effort * self._rates[not in_session]
         if self._due < 1:
             return False
         self._due -= 1
+        self.allowance -= 1
         return True
 
     def adopt(self, tally: Counter[tuple[str, str]]) -> None:

@@ -158,7 +158,6 @@ def _weigh_item(taste: Taste, index: Index, slot: int) -> tuple[float, int]:
 
 @inline
 def _explain(index: Index, habits: Rows, slot: int, interest: TermInterest, evidence: Evidence) -> None:
-    evidence.item = index.items.headers[slot].key
     if interest.ruled > own_weight(interest):
         rule = habits.cells[interest.rule]
         evidence.reason = ATTRIBUTE_RULE
@@ -183,6 +182,7 @@ def suited(
     search: Search,
     most: int,
     sieve: Sieve,
+    with_reasons: bool,
     found: ArrayOf[Evidence],
 ) -> int:
     """After `weigh`, write evidence, best first, and return how much. A strength is a sum of terms' weights.
@@ -200,5 +200,7 @@ def suited(
     for rank in range(count):
         n = search.ids[rank]
         found[rank].strength = search.values[rank]
-        _explain(index, habits, search.found[n], taste.in_terms[search.weightiest[n]], found[rank])
+        found[rank].item = index.items.headers[search.found[n]].key
+        if with_reasons:
+            _explain(index, habits, search.found[n], taste.in_terms[search.weightiest[n]], found[rank])
     return count

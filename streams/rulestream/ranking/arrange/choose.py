@@ -3,11 +3,9 @@
 Entries are taken one by one in an order that does not depend on `top`, and so pages join up.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from rulestream.arrays.compiled import direct, i8, inline, inner, u8
+from rulestream.arrays.compiled import direct, flag, i8, inline, inner, u8
 from rulestream.arrays.rows import find
 from rulestream.arrays.typed import Doubles, Keys
 from rulestream.ranking.arrange.quotas import HAS_ROOM, PRODUCT_TAKEN, Taken, room_for, take, take_product
@@ -20,8 +18,6 @@ from rulestream.ranking.view import View
 NEW_EVERY, NEW_PLACE = 16, 10  # one list in so many has a hardly tried item in this place
 NEW_FROM_ITEMS = 50  # in a smaller catalogue, a new item is seen soon enough without help
 AHEAD = 4  # leaders whose rows are on their way into the cache
-
-_flag: Any = np.bool_  # given a plain constant, numba would compile a kernel once for each value
 
 
 class Filler(NamedTuple):
@@ -136,7 +132,7 @@ def _give_a_chance(choice: Choice) -> None:
             choice,
             Filler(keys[start:], choice.model.untried_merits[start:], i8(NEW)),
             i8(NEW_PLACE),
-            _flag(True),
+            flag(True),
         )
 
 
@@ -165,7 +161,7 @@ def choose(
             if size > NEW_PLACE - 1 == span.size and explores:
                 _give_a_chance(choice)
             _take_ranked(choice, ranked, rest, found.start + i8(found.size), size)
-            _take_filler(choice, filler, size, _flag(True))
+            _take_filler(choice, filler, size, flag(True))
         for n in range(span.start + span.size - 1, span.start, -1):  # scores never rise along a list
             lists.picks[n - 1].score = max(lists.picks[n - 1].score, lists.picks[n].score)
         short += span.size < query.top

@@ -1,10 +1,14 @@
-"""Rules about attributes, which need no rating of the item and none by the visitor."""
+"""Rules about attributes, which need no rating of the item and none by the visitor.
+
+They are for newcomers. Of anyone else, their own choices say more.
+"""
 
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
+from rulestream.arrays.compiled import direct
 from rulestream.arrays.rows import slots_of
 from rulestream.arrays.typed import ArrayOf, Ints, Keys
 from rulestream.formats import Record
@@ -14,7 +18,6 @@ from rulestream.model.model import Model
 from rulestream.ranking.filters import passing
 from rulestream.ranking.queries import ABSENT, Queries
 from rulestream.ranking.sources.grouped import LATEST, GroupedItems
-from rulestream.ranking.sources.raters import have_ratings
 from rulestream.ranking.sources.refit import refit, sample_of
 from rulestream.ranking.sources.source import Source, strength
 from rulestream.settings import Settings
@@ -22,7 +25,9 @@ from rulestream.settings import Settings
 OFFERED = 20  # of the surest items, and as many more that nobody has rated
 LOOKED_AT = 400
 FEWEST_RATINGS = 8
-GROWTH, MOST_NEWS = 1 / 4, 100_000  # a refit is due when a count has grown by this share, or this much
+KNOWN_FROM = 20  # clicks and ratings, at which a visitor is no newcomer
+# A refit is due when a young count has grown by a quarter, or an older one has doubled or gained MOST_NEWS.
+YOUNG, MOST_NEWS = 1000, 100_000
 
 
 class ClassifierSource(Source):
@@ -42,18 +47,24 @@ class ClassifierSource(Source):
         counts = choices, model.catalogue.changes, len(model.profiles)
         if choices < FEWEST_RATINGS or not counts[1]:
             return None
-        if not (
-            model.profiles or model.ratings.matrix.overall["typed"][0]
-        ):  # it would have nobody to speak of
-            return None
+        if not (model.profiles or model.ratings.matrix.overall["typed"][0]):
+            return None  # it would have nobody to speak of
         pairs = zip(counts, self._fitted_at, strict=True)
-        if all(abs(now - then) <= min(then * GROWTH, MOST_NEWS) for now, then in pairs):
+        if all(abs(now - then) <= min(then / 4 if then < YOUNG else then, MOST_NEWS) for now, then in pairs):
             return None
         self._fitted_at = counts
         return partial(refit, sample_of(model), model, self._method)
 
     def idle(self, queries: Queries) -> bool:
-        return not len(self._model.classifier.fitted.ranked)
+        return not (len(self._model.classifier.fitted.ranked) and self._newcomers(queries))
+
+    def _newcomers(self, queries: Queries) -> list[int]:
+        """Return the queries of those with a profile or a typed rating. A stranger is owed what is trending."""
+        newcomers = np.empty((len(queries.asked), 3), "u8")
+        found = newcomers[: _find_newcomers(queries, newcomers)].tolist()
+        return [
+            number for number, visitor, has_rated in found if has_rated or visitor in self._model.profiles
+        ]
 
     def propose(self, queries: Queries, budget_ms: float) -> ArrayOf[Evidence]:
         """Its work for a query is bounded by the number of items that it looks at, not by the budget."""
@@ -63,12 +74,9 @@ class ClassifierSource(Source):
         self._grouped.catch_up()
         known: dict[tuple[Kind, int, bytes], bytes] = {}
         parts = []
-        rated = have_ratings(queries, typed_only=True).tolist()
-        columns = queries.asked[["visitor", "allowed", "where", "where_end"]]
-        for number, (visitor, allowed, where, where_end) in enumerate(columns.tolist()):
-            if not rated[number] and visitor not in self._model.profiles:
-                parts.append(b"")  # it knows nothing of them, and a stranger is owed what is trending
-                continue
+        numbers = self._newcomers(queries)
+        columns = queries.asked[["visitor", "allowed", "where", "where_end"]][numbers]
+        for number, (visitor, allowed, where, where_end) in zip(numbers, columns.tolist(), strict=True):
             conditions = queries.conditions[where:where_end].tobytes() if where < where_end else b""
             asked = classifier.kind_of_visitor(visitor), allowed, conditions
             if asked not in known:
@@ -80,7 +88,7 @@ class ClassifierSource(Source):
                 known[asked] = self._offers(self._grouped, items, rules)
             parts.append(known[asked])
         found = Evidence.read(bytearray().join(parts))
-        found["query"] = np.repeat(np.arange(len(parts)), [len(part) // EVIDENCE.itemsize for part in parts])
+        found["query"] = np.repeat(numbers, [len(part) // EVIDENCE.itemsize for part in parts])
         return found
 
     def _offers(self, grouped: GroupedItems, items: Keys, rules: Ints) -> bytes:
@@ -90,3 +98,21 @@ class ClassifierSource(Source):
         offers = grouped.evidence.take(rules[chosen])
         offers["item"] = items[chosen]
         return offers.tobytes()
+
+
+@direct
+def _find_newcomers(queries: Queries, newcomers: Keys) -> int:
+    """For each, write the query's number, the visitor, and whether they have typed a rating."""
+    count = 0
+    for number in range(len(queries.asked)):
+        query = queries.asked[number]
+        ratings = queries.ratings[query.ratings : query.ratings_end]
+        if query.clicks_end - query.history + len(ratings) < KNOWN_FROM:
+            has_rated = False
+            for rating in ratings:
+                has_rated |= rating.explicit > 0
+            newcomers[count, 0] = number
+            newcomers[count, 1] = query.visitor
+            newcomers[count, 2] = has_rated
+            count += 1
+    return count

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from rulestream.arrays.compiled import direct, f4, inline, inner
+from rulestream.arrays.compiled import direct, f4, i8, inline, inner
 from rulestream.arrays.numbering import number_of
 from rulestream.arrays.rows import Rows, find, prefetch_row
 from rulestream.arrays.typed import ArrayOf, Floats
@@ -22,7 +22,7 @@ from rulestream.model.model import Model
 from rulestream.model.records import Listing
 from rulestream.ranking.filters import sieve_of
 from rulestream.ranking.lists import Shortlists
-from rulestream.ranking.queries import Queries, Query, in_session
+from rulestream.ranking.queries import ABSENT, Queries, Query, in_session
 from rulestream.ranking.scales import Features, Scale
 from rulestream.ranking.sources.source import Source
 from rulestream.settings import Settings
@@ -31,7 +31,7 @@ PROPOSED = 48
 ROOM = PROPOSED + RULES_READ * FOR_EACH_RULE
 CLICKS_MET, LIKES_MET = 32, 40  # the latest of each make up a visitor's taste
 FADE = 0.7  # what an item counts as recent, beside the one after it
-FIRST_FIT, GROWTH, MOST_NEWS = 30, 0.5, 500_000  # a fit is due when the changes to item rows have so grown
+FIRST_FIT, GROWTH, MOST_NEWS = 30, 1.0, 500_000  # a fit is due when the changes to item rows have so grown
 
 WEIGHTS = Scale(0.25, 0.7)
 FEATURES = Features()
@@ -71,19 +71,9 @@ class ContentSource(Source):
         return not len(self._content)
 
     def propose(self, queries: Queries, budget_ms: float) -> ArrayOf[Evidence]:
-        found = Evidence.empty(len(queries.asked) * ROOM)
-        content = self._content
-        return found[
-            : _propose(
-                queries,
-                self._model.catalogue.rows,
-                content.index,
-                content.habits,
-                self._taste,
-                self._search,
-                found,
-            )
-        ]
+        found = Evidence.zeros(len(queries.asked) * ROOM)
+        listed, index, habits = self._model.catalogue.rows, self._content.index, self._content.habits
+        return found[: _propose(queries, listed, index, habits, self._taste, self._search, found)]
 
     def describe(self, queries: Queries, shortlists: Shortlists, values: Floats) -> None:
         _describe(queries, shortlists, self._content.index, self._content.habits, self._taste, values)
@@ -154,7 +144,9 @@ def _propose(
         query = queries.asked[number]
         _learn_taste(taste, index, habits, queries, query)
         sieve = sieve_of(listed, queries, query)
-        count = suited(taste, index, habits, search, PROPOSED, sieve, found[written:])
+        count = suited(
+            taste, index, habits, search, i8(PROPOSED), sieve, query.example == ABSENT, found[written:]
+        )
         for rank in range(count):
             evidence = found[written + rank]
             evidence.query = number

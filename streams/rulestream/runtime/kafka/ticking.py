@@ -8,6 +8,7 @@ from rulestream.runtime.kafka.services import Services
 
 ROUND_SECONDS = 1 / 16  # every shard ticks once in a round
 LIGHT_SECONDS = 0.003  # after a round with less work than this, the next is skipped
+EXAMPLES_PER_SECOND = 500  # at most: the ranker needs a number of them, not a share of the traffic
 PAUSE_SECONDS = 0.001  # of ticks, after which the answers get a turn
 
 
@@ -18,9 +19,10 @@ async def keep_ticking(services: Services, backlog: Backlog, generation: int) ->
     Its shards tick together, and half as often.
     """
     shards = list(services.owned.shards.values())
-    ticked_at = time.monotonic()
+    began = ticked_at = time.monotonic()
     while shards:
-        began = time.monotonic()
+        last_began, began = began, time.monotonic()
+        services.engine.recommender.training.allowance = EXAMPLES_PER_SECOND * (began - last_began) + 1
         worked = paused_after = 0.0
         for turn, shard in enumerate(shards):
             if worked - paused_after > PAUSE_SECONDS:
