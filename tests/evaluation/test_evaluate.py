@@ -64,13 +64,13 @@ def test_no_method_sees_an_event_before_predicting_it():
 
 def test_the_baselines_show_only_what_enough_visitors_have_met():
     rows = "user,item\n" + "".join(f"u{n},{item}\n" for n in range(10) for item in "ab")
-    methods = report(rows, "--no-each-source")["methods"]
+    methods = report(rows, "--no-each-source", "--min-visitors", "5")["methods"]
     assert {name: scores["hit_rate"] for name, scores in methods.items()} == dict.fromkeys(methods, 50)
 
 
 def test_a_listed_dislike_is_a_false_positive_and_no_hit():
     rows = "user,item,rating\nu,a,5\nv,a,1\nv,b,1\nw,a,5\n"
-    found = report(rows, "--no-each-source", "--min-visitors", "1")
+    found = report(rows, "--no-each-source")
     assert (found["predictions"], found["dislikes"]) == (2, 2)
     assert [found["methods"]["popularity"][name] for name in ("hit_rate", "false_positives")] == [50, 50]
 

@@ -260,3 +260,13 @@ def test_the_largest_basket_stays_left_out_for_the_rest_of_its_session():
     site.send("click", user="ann", items=list(range(2000)))
     site.click("ann", "next")
     assert items(site.ask("ann")) == ["other"]
+
+
+def test_an_evicted_item_that_a_late_change_brings_back_with_no_name_is_in_no_list():
+    site = Site(partitions=1, max_articles=3)
+    for item in ("old", "a", "b", "c"):
+        site.send("click", user=item, item=item)
+    site.send("click", user="old", item="c")  # which adds a rule to the row of "old"
+    model = site.runtime.engine.model
+    assert None in model.items.names_of(model.items.rows.headers["key"][:3])
+    assert set(items(site.send("request", item="c"))) == {"b"}

@@ -27,20 +27,20 @@ u8: Any = np.uint64  # as an index, it also spares the check for a negative one
 REORDER = {"reassoc", "contract", "arcp", "nsz"}
 
 
-def _compile_lazily(function: F, **options: Any) -> F:
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", **options)(function)
-    cache_on_disk(compiled)
+def _compile_lazily(function: F, only_for_python: bool = False, **options: Any) -> F:
+    compiled = numba.njit(no_cfunc_wrapper=True, error_model="numpy", **options)(function)
+    cache_on_disk(compiled, only_for_python)
     return cast(F, compiled)
 
 
 def kernel(function: F) -> F:
     """Compile a function that may allocate arrays. Its arithmetic is exact IEEE."""
-    return _compile_lazily(function, _nrt=True)
+    return _compile_lazily(function, _nrt=True, nogil=True)
 
 
 def tight(function: F) -> F:
     """Compile a hot loop. It cannot allocate or return arrays, and so pays for no reference counts."""
-    return _compile_lazily(function, _nrt=False, fastmath=REORDER)
+    return _compile_lazily(function, _nrt=False, fastmath=REORDER, nogil=True)
 
 
 def direct(function: F) -> F:
@@ -48,8 +48,9 @@ def direct(function: F) -> F:
 
     numba takes some 0.3 microseconds an array to work out the types of a call, which for one short list
     is more than the kernel's own work. So that is done for the first call only, unless bounds are checked.
+    It is brief, and keeps the GIL: getting that back from a background fit would take far longer.
     """
-    compiled: Any = tight(function)
+    compiled: Any = _compile_lazily(function, only_for_python=True, _nrt=False, fastmath=REORDER)
     call: Callable[..., Any]
 
     def checked(*arguments: Any) -> Any:

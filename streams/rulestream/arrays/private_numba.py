@@ -8,6 +8,7 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.runtime import rtsys
 
 from rulestream.arrays.fingerprint import fingerprint
 
@@ -18,18 +19,27 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     A process that needs a kernel which another is compiling waits for that one, and loads its result.
     """
 
-    def __init__(self, compiled: Any) -> None:
+    def __init__(self, compiled: Any, only_for_python: bool) -> None:
         super().__init__(compiled.py_func)
         self._compiled = compiled
+        self._only_for_python = only_for_python
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         self._cache_file._source_stamp = fingerprint(self._compiled), numba.config.BOUNDSCHECK
-        if found := super().load_overload(signature, context):
+        if found := self._load(signature, context):
             return found
         self._lock = open(f"{self._cache_file._index_path}.lock", "w")  # noqa: SIM115 (saving closes it)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
-        if found := super().load_overload(signature, context):
+        if found := self._load(signature, context):
             self._lock.close()
+        return found
+
+    def _load(self, signature: Any, context: Any) -> Any:
+        """numba would first import all that compiling needs, and then keep the kernel's IR for linking."""
+        rtsys.initialize(context)
+        found = self._load_overload(signature, context)
+        if found and self._only_for_python:
+            found.library._shared_module = None
         return found
 
     def save_overload(self, signature: Any, result: Any) -> None:
@@ -37,8 +47,8 @@ class _Cache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, result)
 
 
-def cache_on_disk(compiled: Any) -> None:
-    compiled._cache = _Cache(compiled)
+def cache_on_disk(compiled: Any, only_for_python: bool) -> None:
+    compiled._cache = _Cache(compiled, only_for_python)
 
 
 class _LinkedOnly(JITCodeLibrary):  # type: ignore[misc]

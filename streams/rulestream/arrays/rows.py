@@ -277,29 +277,21 @@ def reserve(rows: Rows, new_rows: int, new_cells: int) -> Rows:
 
 
 @tight
-def _put(rows: Rows, headers: Array, cells: Array, packed: bool) -> None:
+def _put(rows: Rows, headers: Array, cells: Array) -> None:
     taken = 0
     for given in headers:
-        first = taken if packed else given.start
         slot = insert(rows, given.key)
         resize(rows, slot, given.size)
         start, room = rows.headers[slot].start, rows.headers[slot].room
         rows.headers[slot] = given
         rows.headers[slot].start, rows.headers[slot].room = start, room
         for n in range(given.size):
-            rows.cells[start + n] = cells[first + n]
+            rows.cells[start + n] = cells[taken + n]
         taken += given.size
 
 
 def put(rows: Rows, headers: Array, cells: Array) -> Rows:
     """Add or replace whole rows. Each header's `size` says how many of the cells are its own."""
     rows = reserve(rows, len(headers), room_for(len(cells)) + len(headers))
-    _put(rows, headers, cells, True)
-    return rows
-
-
-def put_copies(rows: Rows, headers: Array, source: Rows) -> Rows:
-    """Like `put`, for headers that were taken from another table, in which their cells still lie."""
-    rows = reserve(rows, len(headers), room_for(int(headers["size"].sum())) + len(headers))
-    _put(rows, headers, source.cells, False)
+    _put(rows, headers, cells)
     return rows

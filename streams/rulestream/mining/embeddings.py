@@ -20,6 +20,7 @@ from rulestream.mining.ratings.matrix import Matrix
 MOST_ITEMS, SIZE, HIDDEN = 4096, 64, 128  # so that the whole model fits one Kafka record
 MOST_LIKES, MOST_USERS = 1_000_000, 50_000  # that a fit reads
 LEAST_DENSITY = 25  # likes for each item, on average; below it the rules have said all that there is to say
+MOST_IN_BASKETS = 0.75  # the share of purchases that came with the one before, and so in no order
 CONTEXT = 24  # likes that the next is predicted from
 FADES = np.array([[0.0], [0.6], [0.93]])  # in each span, what a like counts beside the one after it
 WEIGHTS = (FADES ** np.arange(CONTEXT) * np.sqrt(1 - FADES**2)).astype("f4")  # [span, likes back]
@@ -79,7 +80,7 @@ def untrained(keys: Keys) -> Embeddings:
 
 
 def sequences_of(matrix: Matrix) -> Sequences | None:
-    """Copy out the latest likes of the most liked items, unless they are too sparse to learn from."""
+    """Copy out the latest likes of the most liked items, unless they have too little to teach."""
     items = matrix.items.headers
     liked = np.flatnonzero(items["likes"])
     kept = liked[np.argsort(-items["likes"][liked], kind="stable")[:MOST_ITEMS]]
@@ -94,6 +95,9 @@ def sequences_of(matrix: Matrix) -> Sequences | None:
     if sizes.sum() > MOST_LIKES:
         sizes = np.minimum(sizes, np.ceil(sizes * MOST_LIKES / sizes.sum()).astype("i8") + 1)
     links = matrix.users.cells.take(spans(users["start"] + users["size"] - sizes, sizes))
+    in_baskets = (links["time"][1:] == links["time"][:-1]) & (links["explicit"][1:] == 0)
+    if np.count_nonzero(in_baskets) > MOST_IN_BASKETS * len(links):
+        return None
     found = np.where(links["liked"] > 0, places[links["other"]], -1)
     owners = np.repeat(np.arange(len(users)), sizes)[found >= 0]
     counts = np.bincount(owners)

@@ -7,8 +7,7 @@ import msgspec
 import numpy as np
 
 from rulestream.arrays.compiled import Array
-from rulestream.arrays.rows import empty_rows, header_type, put, put_copies, remove, row_count, slots_of
-from rulestream.arrays.typed import Ints
+from rulestream.arrays.rows import empty_rows, header_type, put, remove, row_count, slots_of
 from rulestream.formats import Record, hashed_id, key_of, stored_key
 from rulestream.mining.rules import support
 from rulestream.model.item_rows import ITEM_FORMAT, STORED, loaded, stored
@@ -24,7 +23,7 @@ class Items:
     def __init__(self) -> None:
         self.rows = empty_rows(support.ITEM, support.RULE)
         self.names = empty_rows(NAME, "u1")  # as JSON strings, ready to be written into answers
-        self.on_come_or_go: Callable[[list[int]], None] = lambda keys: None  # told by `apply`
+        self.on_come_or_go: Callable[[list[int]], None] = lambda keys: None  # as items are named or dropped
         self._named_for: dict[str, set[int]] = {}
 
     def __len__(self) -> int:
@@ -65,10 +64,12 @@ class Items:
             headers = np.zeros(len(names), NAME)
             headers["key"], headers["size"] = keys, [len(name) for name in names]
             self.names = put(self.names, headers, np.frombuffer(b"".join(names), "u1"))
+            self.on_come_or_go(headers["key"].tolist())
 
-    def drop(self, keys: Sequence[int] | Array) -> None:
+    def drop(self, keys: list[int]) -> None:
         remove(self.rows, keys)
         remove(self.names, keys)
+        self.on_come_or_go(keys)
 
     def records(self, slots: Array, most_rules: int, only_named: bool = False) -> list[Record]:
         """Return these rows with their first rules, as item_rows.py lays them out."""
@@ -89,21 +90,6 @@ class Items:
             if name < name_end or not only_named
         ]
 
-    def copy(self, source: "Items", slots: Ints) -> Array:
-        """Take the named ones among these rows of `source`, and return their headers."""
-        headers = source.rows.headers.take(slots)
-        name_slots = slots_of(source.names, headers["key"])
-        if name_slots.min() < 0:
-            headers = headers[name_slots >= 0]
-            name_slots = name_slots[name_slots >= 0]
-        headers["size"] = np.minimum(headers["size"], support.MAX_RULES)
-        self.rows = put_copies(self.rows, headers, source.rows)
-        new = slots_of(self.names, headers["key"]) < 0
-        if new.any():
-            self.names = put_copies(self.names, source.names.headers[name_slots[new]], source.names)
-            self.on_come_or_go(headers["key"][new].tolist())
-        return headers
-
     def load(self, rows: Iterable[tuple[bytes, bytes]]) -> list[tuple[bytes, bytes]]:
         """Take the items among a table's rows, a few at a time, and return the other rows."""
         others, rows = [], iter(rows)
@@ -117,7 +103,6 @@ class Items:
         latest = dict(records)
         if gone := [hashed_id(key) for key, value in latest.items() if value is None]:
             self.drop(gone)
-            self.on_come_or_go(gone)
         values = [ITEM_FORMAT.payload(value) for value in latest.values() if value is not None]
         headers = loaded(b"".join([value[:HEADER_BYTES] for value in values]))
         ends = (HEADER_BYTES + headers["size"] * RULE_BYTES).tolist()
@@ -126,6 +111,4 @@ class Items:
         nameless = np.flatnonzero(slots_of(self.names, headers["key"]) < 0).tolist()
         new = [n for n in nameless if len(values[n]) > ends[n]]
         self._put_names(headers["key"][new], [values[n][ends[n] :] for n in new])
-        if new:
-            self.on_come_or_go(headers["key"][new].tolist())
         return headers

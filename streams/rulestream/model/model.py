@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from rulestream.arrays.compiled import Array
-from rulestream.arrays.typed import Ints
 from rulestream.formats import Record, hashed_id
 from rulestream.model import records as kinds
 from rulestream.model.blocks import Blocks
@@ -46,8 +45,8 @@ class Model:
         self.experiments = Experiments()
         self.weights: bytes | None = None
         self._parts: dict[bytes, Callable[[Sequence[Record]], None]] = {
-            kinds.ITEM: lambda records: self._note_rows(self.items.apply(records)),
-            kinds.PATCH: lambda records: self._note_rows(apply_patches(self.items, records)),
+            kinds.ITEM: lambda records: self.note_rows(self.items.apply(records)),
+            kinds.PATCH: lambda records: self.note_rows(apply_patches(self.items, records)),
             kinds.LISTING: self._apply_listings,
             kinds.BLOCKS: self._apply_blocks,
             kinds.SALES: self.sales.apply,
@@ -72,11 +71,8 @@ class Model:
             if kind in by_kind:
                 apply(by_kind[kind])
 
-    def copy_rows(self, source: Items, slots: Ints) -> None:
-        """Take rows straight from a Count in this process."""
-        self._note_rows(self.items.copy(source, slots))
-
-    def _note_rows(self, headers: Array) -> None:
+    def note_rows(self, headers: Array) -> None:
+        """Follow item rows that have changed."""
         self.trending.note(headers)
         self.content.recount(headers)
         if self.sales.changes:

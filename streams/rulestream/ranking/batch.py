@@ -83,7 +83,9 @@ class Batch:
         self.ranked_room = self.room = 0  # for the picks of all queries: those ranked, and those chosen
         self.requests: list[Request] = []
         self.heavy = False
-        self.explained: dict[int, dict[str, Explained]] = {}  # by query, once the batch has run
+        # By query, once the batch has run.
+        self.lists: list[bytes] = []
+        self.explained: dict[int, dict[str, Explained]] = {}
 
     def add(
         self,

@@ -59,6 +59,16 @@ class Recommender:
             reasons += kind.reasons
         self._hit_rate = HitRate(self.sources.reasons)
         self._writer = Writer(reasons, settings.because)
+        self._waiting: dict[str, Batch] = {}  # by kind
+
+    def waiting(self, kind: str) -> Batch:
+        """Return the batch to add queries to. All partitions share it, as each run has a fixed cost."""
+        return self._waiting.get(kind) or self._waiting.setdefault(kind, Batch(kind))
+
+    def run_waiting(self, tally: Tally) -> None:
+        batches, self._waiting = self._waiting, {}
+        for batch in batches.values():
+            batch.lists = self.run(batch, tally)
 
     def run(self, batch: Batch, tally: Tally) -> list[bytes]:
         """Learn from the batch's examples and return a JSON array of entries for each query."""
@@ -103,9 +113,8 @@ class Recommender:
     def _write(self, draft: Draft, kind: Kind, picks: ArrayOf[Pick]) -> bytes:
         lists = Lists(picks, Span.zeros(1))
         lists.spans["size"] = len(picks)
-        return self._writer.write(self.model.items.names, lists, self._explain(draft, kind, lists), NO_NOTES)[
-            0
-        ]
+        reasons = self._explain(draft, kind, lists)
+        return self._writer.write(self.model.items.names, lists, reasons, NO_NOTES)[0]
 
     def related(self, keys: Keys, now: float, asked: Event = PLAIN) -> list[bytes]:
         """Return a JSON array of entries for each item. `asked` has the fields that shape them."""

@@ -21,7 +21,7 @@ NAME = "serve"  # under --data-dir
 RESTORING = "serve.restoring"  # its name until a restore has finished
 
 VISIT, COUNT = b"v", b"c"
-MODEL = b"m"  # but for its items, which are most of it, and which each start copies from Count
+MODEL = b"m"  # but for its items, which are most of it, and which it shares with Count
 STAGES = {VISIT: "visit", COUNT: "count"}
 OFFSET = b"o"  # one row: the number of events taken
 SETTINGS = b"d"  # one row: the deployment's
@@ -58,18 +58,16 @@ def load(local: LocalRuntime, store: Tables) -> None:
     if stored := store.get(OFFSET):
         local.fed = OFFSET_FORMAT.unpack(stored)
     restored = store.get(RESTORED) is not None
-    records = _rebuilt_model(local, store) if restored else _stored_model(local, store)
+    records = (
+        _rebuilt_model(local, store) if restored else (row for row in store.rows(MODEL) if row[0][:1] != ITEM)
+    )
     while some := list(islice(records, AT_ONCE)):
         local.engine.model.apply(some)
         if restored and isinstance(store, Store):
-            store.write({MODEL: _without_items(some)})
+            store.write({MODEL: some})
     if isinstance(store, Store):  # release 0.1.0 stored them
         store.write({MODEL: [(ITEM + key, None) for key, _ in store.rows(MODEL + ITEM)]})
     _deliver_packets(local, store, restored)
-
-
-def _without_items(records: Iterable[Record]) -> list[Record]:
-    return [record for record in records if record[0][:1] != ITEM]
 
 
 def fitted_records(store: Tables) -> list[tuple[bytes, bytes]]:
@@ -84,17 +82,10 @@ def _republished(stage: Stage, keys: Iterable[bytes]) -> Iterator[Record]:
         yield from sorted((record for record in out.model if record[1]), key=itemgetter(0))
 
 
-def _stored_model(local: LocalRuntime, store: Tables) -> Iterator[Record]:
-    count = local.engine.counts[0]
-    items = _republished(count, (key for key in count.model_keys() if key[:1] == ITEM))
-    others = (record for record in store.rows(MODEL) if record[0][:1] != ITEM)
-    return heapq.merge(items, others, key=itemgetter(0))
-
-
 def _rebuilt_model(local: LocalRuntime, store: Tables) -> Iterator[Record]:
     """Yield the model from the tables, in order of key as every later start will read it."""
     of_stages = [
-        _republished(stage, (key for key in stage.model_keys() if len(key) > 1))
+        _republished(stage, (key for key in stage.model_keys() if len(key) > 1 and key[:1] != ITEM))
         for stage in local.stages[0].values()
     ]
     return heapq.merge(fitted_records(store), *of_stages, key=itemgetter(0))
@@ -122,7 +113,7 @@ def save(local: LocalRuntime, store: Store, more: Mapping[bytes, Sequence[Record
     changes: dict[bytes, Sequence[Record]] = {
         table: local.changes(0, stage) for table, stage in STAGES.items()
     }
-    changes[MODEL], local.model_changes = _without_items((local.model_changes or {}).items()), {}
+    changes[MODEL], local.model_changes = list((local.model_changes or {}).items()), {}
     changes |= more or {}
     if changed := any(changes.values()):
         store.write(changes | {OFFSET: [(b"", OFFSET_FORMAT.pack(local.fed))]})

@@ -31,7 +31,10 @@ class Line(NamedTuple):
 class LocalRuntime:
     def __init__(self, settings: Settings, partitions: int = 1, chosen: Chosen | None = None) -> None:
         self.engine = Engine(settings, partitions, chosen)
-        self.stages = [self.engine.adopt(partition) for partition in range(partitions)]
+        self.stages = [
+            self.engine.adopt(partition, self.engine.new_stages(partition, alone=partitions == 1))
+            for partition in range(partitions)
+        ]
         self.model_changes: dict[bytes, bytes | None] | None = None  # give it a dict to collect them in
         self._clock = -math.inf
         self.jobs: list[Callable[[], list[Record]]] | None = None  # give it a list to run them yourself
@@ -114,7 +117,6 @@ class LocalRuntime:
         out.count.clear()
         if self.held and not self.holding:
             self._deliver("count", self.held, out)
-            self.publish(out)  # first, as it may drop a row that has come again since
             for count in self.engine.counts.values():
                 count.mine_all(out)
         if self.jobs is not None:

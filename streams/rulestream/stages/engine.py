@@ -48,13 +48,13 @@ class Engine:
         self.settings = applied(self.settings, chosen)
         self.route.configure(self.settings, chosen)
 
-    def new_stages(self, partition: int) -> tuple[Visit, Count]:
+    def new_stages(self, partition: int, alone: bool = False) -> tuple[Visit, Count]:
         visit = Visit(self.settings, self.recommender, partition, self.partitions)
-        return visit, Count(self.settings, self.recommender, self.partitions)
+        return visit, Count(self.settings, self.recommender, self.partitions, alone)
 
-    def adopt(self, partition: int, restored: tuple[Visit, Count] | None = None) -> dict[str, Stage]:
+    def adopt(self, partition: int, stages: tuple[Visit, Count] | None = None) -> dict[str, Stage]:
         """Take on a partition's two stages. Unless given, they start afresh, for the caller to restore."""
-        self.visits[partition], self.counts[partition] = restored or self.new_stages(partition)
+        self.visits[partition], self.counts[partition] = stages or self.new_stages(partition)
         if partition == 0:
             self.recommender.lead(True)
         return {"visit": self.visits[partition], "count": self.counts[partition]}

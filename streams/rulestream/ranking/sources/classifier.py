@@ -59,7 +59,7 @@ class ClassifierSource(Source):
         return not (len(self._model.classifier.fitted.ranked) and self._newcomers(queries))
 
     def _newcomers(self, queries: Queries) -> list[int]:
-        """Return the queries of those with a profile or a typed rating. A stranger is owed what is trending."""
+        """Return the queries of those with a profile or a typed rating. A stranger gets the trending."""
         newcomers = np.empty((len(queries.asked), 3), "u8")
         found = newcomers[: _find_newcomers(queries, newcomers)].tolist()
         return [

@@ -5,6 +5,7 @@ writes those that changed to its table and to that table's changelog.
 """
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 
 import faust
 
@@ -25,12 +26,13 @@ def declare_agents(
         """Check events, and send each to the partition of its visitor or item. It keeps no table."""
         async for fetch in fetches:
             with fetch:
-                async for tp, records in fetch:
-                    topic = inputs[tp.topic]
+                async for piece in fetch:
                     out = Output()
-                    topic.route(engine.route, tp, records, out)
+                    for tp, records in piece.items():
+                        inputs[tp.topic].route(engine.route, tp, records, out)
                     sender.send(out)
-                    topic.routed[tp] = records[-1].offset + 1
+                    for tp, records in piece.items():
+                        inputs[tp.topic].routed[tp] = records[-1].offset + 1
 
     app.declare_table("visit")  # sessions, ratings and profiles, by visitor
 
@@ -39,9 +41,15 @@ def declare_agents(
         """Update each event's visitor, answer it, and tell Count what was observed."""
         async for fetch in fetches:
             with fetch:
-                async for tp, records in fetch:
-                    with shards[tp.partition].advancing("visit", records) as out:
-                        engine.visits[tp.partition].process([record.value for record in records], out)
+                async for piece in fetch:
+                    with ExitStack() as advancing:
+                        begun = []
+                        for tp, records in piece.items():
+                            out = advancing.enter_context(shards[tp.partition].advancing("visit", records))
+                            engine.visits[tp.partition].begin([record.value for record in records], out)
+                            begun.append((engine.visits[tp.partition], out))
+                        for stage, out in begun:
+                            stage.finish(out)
 
     app.declare_table("count")  # support counts and the catalogue, by item
 
@@ -50,6 +58,7 @@ def declare_agents(
         """Add observations to the items' rows. The shard's next tick publishes their rules."""
         async for fetch in fetches:
             with fetch:
-                async for tp, records in fetch:
-                    with shards[tp.partition].advancing("count", records) as out:
-                        engine.counts[tp.partition].process([record.value for record in records], out)
+                async for piece in fetch:
+                    for tp, records in piece.items():
+                        with shards[tp.partition].advancing("count", records) as out:
+                            engine.counts[tp.partition].process([record.value for record in records], out)

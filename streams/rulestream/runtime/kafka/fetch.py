@@ -4,14 +4,11 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator
 from itertools import zip_longest
-from typing import TypeAlias
 
 from aiokafka import ConsumerRecord, TopicPartition
 
 from rulestream.runtime.kafka.reader import Fetched
 from rulestream.runtime.kafka.sender import Sender
-
-Slice: TypeAlias = tuple[TopicPartition, list[ConsumerRecord]]
 
 SLICE_BYTES = 8000
 SLICE_RECORDS = 600
@@ -45,7 +42,7 @@ class Fetch:
                 self.done.set_result(None)
         return failed
 
-    async def __aiter__(self) -> AsyncIterator[Slice]:
+    async def __aiter__(self) -> AsyncIterator[Fetched]:
         turn_ends = time.monotonic() + TURN_SECONDS
         for piece in slices(self._fetched, self._slice_bytes):
             if time.monotonic() > turn_ends:
@@ -60,17 +57,27 @@ class Fetch:
             self.busy_seconds += time.perf_counter() - began
 
 
-def slices(fetched: Fetched, most_bytes: int) -> Iterator[Slice]:
+def slices(fetched: Fetched, most_bytes: int) -> Iterator[Fetched]:
     """Cut a fetch into pieces of a few milliseconds' work, taking from each partition in turn."""
     for turn in zip_longest(*(_cut(tp, records, most_bytes) for tp, records in fetched.items())):
-        yield from filter(None, turn)
+        piece: Fetched = {}
+        size = 0
+        for tp, records, more in filter(None, turn):
+            if piece and size + more > most_bytes:
+                yield piece
+                piece, size = {}, 0
+            piece[tp] = records
+            size += more
+        yield piece
 
 
-def _cut(tp: TopicPartition, records: list[ConsumerRecord], most_bytes: int) -> Iterator[Slice]:
+def _cut(
+    tp: TopicPartition, records: list[ConsumerRecord], most_bytes: int
+) -> Iterator[tuple[TopicPartition, list[ConsumerRecord], int]]:
     start = size = 0
     for end, record in enumerate(records, 1):
         size += record.serialized_value_size + 16
         if size >= most_bytes or end - start == SLICE_RECORDS or end == len(records):
-            yield tp, records[start:end]
+            yield tp, records[start:end], size
             start = end
             size = 0

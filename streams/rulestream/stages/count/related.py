@@ -16,7 +16,7 @@ EVERY = 2.0  # seconds from one round to the next
 PER_TICK = 128  # at most
 FEW = 32  # for one tick
 ROUND_TICKS = 48  # a long round is spread over these, so that more changes share each list
-SWEEP_EVERY = 600.0
+SWEEP_EVERY, SWEEP_PER_ITEM = 600.0, 0.02  # seconds between sweeps that nothing calls for; the longer holds
 WITHDRAWN = 1  # in place of a digest
 
 
@@ -75,15 +75,12 @@ class RelatedFeed:
         self._round_at = now
         self._sweep_at = min(self._sweep_at, now)  # in case the clock was ahead then
         catalogue = self._recommender.model.catalogue
-        due = catalogue.version != self._catalogue_version or now >= min(
-            self._next_expiry, self._sweep_at + SWEEP_EVERY
-        )
+        routine_at = self._sweep_at + max(SWEEP_EVERY, SWEEP_PER_ITEM * len(self._items))
+        due = catalogue.version != self._catalogue_version or now >= min(self._next_expiry, routine_at)
         if due and not len(self._sweep):
-            self._catalogue_version, self._sweep_at, self._next_expiry = (
-                catalogue.version,
-                now,
-                catalogue.next_expiry(now),
-            )
+            self._catalogue_version = catalogue.version
+            self._sweep_at = now
+            self._next_expiry = catalogue.next_expiry(now)
             self._sweep = np.arange(self._items.rows.tally["slots"][0])
 
     def _publish(self, slots: Array, now: float, out: Output) -> None:

@@ -34,12 +34,15 @@ _ADDED = key_of("observations added")
 
 
 class Count:
-    def __init__(self, settings: Settings, recommender: Recommender, partitions: int) -> None:
+    def __init__(self, settings: Settings, recommender: Recommender, partitions: int, alone: bool) -> None:
+        """If it is `alone`, with no other partition or process, it counts in the model's own rows."""
+        self._alone = alone
         self._partitions = partitions
         self._model = recommender.model
         self._logged = LoggedSettings(settings)
         self._rows_per_tick = settings.budget_ms * ROWS_PER_MS
-        self._items, self._listings = Items(), Listings(self._item_cap())
+        self._items = recommender.model.items if alone else Items()
+        self._listings = Listings(self._item_cap())
         self._sales = Sales(self._item_cap())
         self._reserves = Reserves()
         self._counters, self._marks = Counters(), Marks()
@@ -141,7 +144,8 @@ class Count:
         self._reserves.drop(keys)
         if self._saved:  # a replay takes no checkpoints, and must not keep every key
             self._evicted.update(keys)
-        out.model += [(stored_key(ITEM, key), None) for key in keys]
+        if not self._alone:
+            out.model += [(stored_key(ITEM, key), None) for key in keys]
         pending = np.concatenate(self._pending)
         self._pending = [pending[rows.headers["changes"][pending] > 0]]
 
@@ -168,11 +172,15 @@ class Count:
         return np.minimum(changed / MUCH, 2) + (now - headers["since"][slots]) / LONG
 
     def mine_all(self, out: Output) -> None:
-        """Re-mine every row that has changed, whatever it costs, and give them straight to our own model."""
+        """Re-mine every row that has changed, whatever it costs."""
         pending, self._pending = np.concatenate(self._pending), [np.zeros(0, "i8")]
-        if len(pending):
-            self._mine(pending, out)
-            self._model.copy_rows(self._items, pending)
+        if not len(pending):
+            return
+        self._mine(pending, out)
+        if self._alone:
+            self._model.note_rows(self._items.rows.headers.take(pending))
+        else:
+            out.model += self._items.records(pending, support.MAX_RULES, only_named=True)
 
     def _mine(self, slots: Array, out: Output) -> None:
         rows = self._items.rows
@@ -189,6 +197,8 @@ class Count:
         self._set_limits()
         self._added = self._saved = self._counters.read(_ADDED)
         self._pending = [np.flatnonzero(self._items.rows.headers["changes"])]
+        if self._alone:
+            self._model.note_rows(self._items.rows.headers.take(live_slots(self._items.rows)))
 
     def changes(self, out: Output) -> list[Record]:
         """A row keeps its count of unmined changes, so a crash cannot leave the model stale."""

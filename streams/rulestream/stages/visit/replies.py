@@ -23,16 +23,12 @@ _encode = msgspec.json.Encoder().encode
 class Replies:
     def __init__(self, recommender: Recommender) -> None:
         self._recommender = recommender
-        self._batches: dict[str, Batch] = {}  # by kind
         self._due: list[tuple[Batch, int, Routed, int]] = []
         self.heavy = False
 
-    def _batch(self, kind: str) -> Batch:
-        return self._batches.get(kind) or self._batches.setdefault(kind, Batch(kind))
-
     def lesson(self, context: Context, occasion: int, targets: Sequence[int], include_seen: bool) -> None:
         """Teach the ranker that a visitor who was known by this went on to these items."""
-        batch = self._batch("next")
+        batch = self._recommender.waiting("next")
         batch.add_example(context, occasion, targets, include_seen)
         self.heavy |= batch.heavy
 
@@ -42,26 +38,22 @@ class Replies:
         """`shown` are the items of the page's earlier shelves."""
         event, recommender = routed.event, self._recommender
         if event.type == "forget":
-            batch, options = self._batch("next"), NO_LIST
+            batch, options = recommender.waiting("next"), NO_LIST
         else:
-            batch = self._batch(event.kind or "next")
+            batch = recommender.waiting(event.kind or "next")
             options = recommender.options.read(event, context, recommender.kinds[batch.kind], shown)
         if event.type == "request":  # so that the clock alone does not reorder a list between its pages
-            context = replace(
-                context, now=min(context.now, recommender.model.trending.shared_time(context.now))
-            )
+            shared_time = recommender.model.trending.shared_time(context.now)
+            context = replace(context, now=min(context.now, shared_time))
         number = batch.add(context, OCCASIONS.get(event.type or "", ON_REQUEST), options, chosen, routed.time)
         self._due.append((batch, number, routed, seq))
         self.heavy |= batch.heavy
 
     def flush(self, out: Output, degraded: bool = False) -> None:
-        if not self._batches:
-            return
-        batches, due = self._batches, self._due
-        self._batches, self._due, self.heavy = {}, [], False
-        lists = {kind: self._recommender.run(batch, out.tally) for kind, batch in batches.items()}
+        due, self._due, self.heavy = self._due, [], False
+        self._recommender.run_waiting(out.tally)
         for batch, number, routed, seq in due:
-            event, items = routed.event, lists[batch.kind][number]
+            event, items = routed.event, batch.lists[number]
             time = EPOCH + timedelta(0, routed.time if routed.time > EARLIEST else EARLIEST)
             answer = Envelope(
                 event.user,

@@ -109,6 +109,11 @@ class Visit:
         self._counters.write(_SEQ, self._handlers.seq)
 
     def process(self, values: Sequence[bytes], out: Output) -> None:
+        self.begin(values, out)
+        self.finish(out)
+
+    def begin(self, values: Sequence[bytes], out: Output) -> None:
+        """Do all of `process` but the ranking, which several partitions that have begun then share."""
         for value in values:
             packet = unpack(value)
             assert isinstance(packet, Packet)
@@ -117,9 +122,8 @@ class Visit:
                 self._expire(messages[0].arrival)
             for message in messages:
                 self._take(message, out)
-        self._flush(out)
 
-    def _flush(self, out: Output) -> None:
+    def finish(self, out: Output) -> None:
         self._replies.flush(out)
         self.experiments.flush(out)  # first, so that a user inherits a variant before their events go on
         self._logins.flush(out)
@@ -166,7 +170,7 @@ class Visit:
         elif isinstance(message, Handover):
             self._on_handover(message, out)
         elif self._logged.take(message.chosen):
-            self._flush(out)
+            self.finish(out)
             self._save(out)
             self._rebuild()
             self._resume()
