@@ -23,9 +23,6 @@ class Blocks:
         # For each item, the blocked rules whose body starts with it: the whole body, and the head.
         self._by_body: dict[int, list[tuple[frozenset[int], int]]] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._by_head)
-
     def __iter__(self) -> Iterator[Block]:
         return (block for blocks in self._by_head.values() for block in blocks)
 

@@ -65,7 +65,7 @@ class LikeClassifier:
 
     def drop_blocked(self) -> None:
         ranked = self._as_fitted.ranked
-        if self._blocks and len(ranked):
+        if self._blocks.heads and len(ranked):
             ranked = ranked.compress(
                 [not self._blocks.has(rule.body, rule.label) for rule in self._as_fitted.rules]
             )

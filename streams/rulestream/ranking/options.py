@@ -67,7 +67,7 @@ class OptionReader:
 
     def read(self, event: Event, context: Context, kind: Kind, shown: Sequence[int] = ()) -> RequestOptions:
         """`shown` are further items to leave out."""
-        blocked = self._blocked(context) if self._model.blocks else ()
+        blocked = self._blocked(context) if self._model.blocks.heads else ()
         include_seen = self._settings.include_seen if event.include_seen is None else event.include_seen
         include_seen = include_seen or kind.shows_seen
         had = self._had(event, context, include_seen) if context.purchases or context.passed else NO_KEYS

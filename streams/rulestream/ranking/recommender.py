@@ -91,7 +91,7 @@ class Recommender:
             self._learner.rank(draft, batch.examples(), self.settings.budget_ms * max(self.effort, 0.1))
         else:
             kind.rank(draft, batch.requests)
-        if self.model.blocks:
+        if self.model.blocks.heads:
             drop_blocked(draft.ranked, self.model.blocks, partial(self._explain, draft, kind))
         arrange(draft, batch, explore=kind.is_learned)
         reasons = self._explain(draft, kind, draft.lists)
@@ -134,7 +134,7 @@ class Recommender:
         """Only the leader trains and fits; the others adopt what it publishes."""
         self.training.lead(leading)
 
-    def wants_lesson(self, in_session: bool) -> bool:
+    def wants_example(self, in_session: bool) -> bool:
         return self.training.wants_example(in_session, self.effort)
 
     def weights(self, even_if_unchanged: bool = False) -> list[Record]:

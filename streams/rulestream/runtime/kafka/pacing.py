@@ -7,7 +7,7 @@ LEAST_EFFORT = 0.05
 RATE_SECONDS = 0.1  # about how far back the rate of records looks
 # From so many records a second, the milliseconds that they wait for company. A larger batch takes longer
 # to work through, which leaves less time for the wait.
-HOLDS = ((600, 8), (100, 18))
+HOLDS = ((600, 8), (100, 20))
 
 
 class Gathering:

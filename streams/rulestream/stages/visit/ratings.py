@@ -82,9 +82,10 @@ class UserRatings:
                 rating.taught,
             )
             self._put(routed, ratings, new, name, out)
-        surplus = max(0, len(ratings) - MAX_RATINGS * SIZE)
-        self._withdraw(visitor, UserRecord(bytes(ratings[:surplus])), out)
-        own.ratings = bytes(ratings[surplus:])
+        if (surplus := len(ratings) - MAX_RATINGS * SIZE) > 0:
+            self._withdraw(visitor, UserRecord(bytes(ratings[:surplus])), out)
+            del ratings[:surplus]
+        own.ratings = bytes(ratings)
         own.user = routed.event.user or own.user
         self._save(visitor, own, out)
         return own.standing()

@@ -26,7 +26,7 @@ class Replies:
         self._due: list[tuple[Batch, int, Routed, int]] = []
         self.heavy = False
 
-    def lesson(self, context: Context, occasion: int, targets: Sequence[int], include_seen: bool) -> None:
+    def example(self, context: Context, occasion: int, targets: Sequence[int], include_seen: bool) -> None:
         """Teach the ranker that a visitor who was known by this went on to these items."""
         batch = self._recommender.waiting("next")
         batch.add_example(context, occasion, targets, include_seen)

@@ -17,22 +17,26 @@ class Teaching:
 
     def clicked(self, before: Context, new: bytes, chosen: int) -> None:
         """`chosen` is the place of the one among the new clicks that stands for a basket."""
-        at = chosen * CLICK_BYTES
-        items = [click[0] for click in Click.packer.iter_unpack(new)]
-        self._example(before, items, ON_CLICK if before.clicks else ON_REQUEST)
+        if self._wants_example(before, in_session=bool(before.clicks)):
+            occasion = ON_CLICK if before.clicks else ON_REQUEST
+            self._replies.example(before, occasion, _items(new), include_seen=True)
         # A basket has no next click, so a second example is to find that item from the rest.
-        if len(new) > CLICK_BYTES and self._recommender.wants_lesson(in_session=True):
+        if len(new) > CLICK_BYTES and self._recommender.wants_example(in_session=True):
+            at = chosen * CLICK_BYTES
             rest = replace(before, clicks=before.clicks + new[:at] + new[at + CLICK_BYTES :])
-            self._replies.lesson(rest, ON_CLICK, [items[chosen]], include_seen=False)
+            self._replies.example(rest, ON_CLICK, [_items(new)[chosen]], include_seen=False)
 
     def liked(self, before: Context, item: int) -> None:
-        # What is rated has often just been clicked, and must not be left out of the example for that.
-        unseen = replace(
-            before, history=before.history + before.clicks, clicks=b"", passed=b"", purchases=b""
-        )
-        self._example(unseen, [item], ON_RATING)
+        if self._wants_example(before, in_session=False):
+            # What is rated has often just been clicked, and must not be left out of the example for that.
+            history = before.history + before.clicks
+            unseen = replace(before, history=history, clicks=b"", passed=b"", purchases=b"")
+            self._replies.example(unseen, ON_RATING, [item], include_seen=False)
 
-    def _example(self, before: Context, items: list[int], occasion: int) -> None:
+    def _wants_example(self, before: Context, in_session: bool) -> bool:
         known = before.clicks or before.history or before.ratings or before.visitor in self._profiles
-        if known and self._recommender.wants_lesson(in_session=occasion == ON_CLICK):
-            self._replies.lesson(before, occasion, items, include_seen=occasion != ON_RATING)
+        return bool(known) and self._recommender.wants_example(in_session)
+
+
+def _items(clicks: bytes) -> list[int]:
+    return [click[0] for click in Click.packer.iter_unpack(clicks)]
