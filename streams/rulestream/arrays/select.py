@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rulestream.arrays.compiled import f4, inline, tight, u8
+from rulestream.arrays.compiled import Array, f4, inline, tight, u8
 from rulestream.arrays.typed import (
     Doubles,
     Floats,
@@ -30,6 +30,19 @@ def offer(values: Doubles, ids: Ints, size: int, most: int, value: float, id_: i
         at -= 1
     values[at], ids[at] = value, id_
     return min(size + 1, most)
+
+
+@inline
+def place_among(ordered: Array, value: int) -> int:
+    """As `np.searchsorted`, for which numba would load all its mathematics, and SciPy too."""
+    low, high = 0, len(ordered)
+    while low < high:
+        middle = (low + high) // 2
+        if ordered[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low
 
 
 @inline

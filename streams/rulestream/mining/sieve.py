@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 from rulestream.arrays.compiled import inline
 from rulestream.arrays.rows import Rows, find
+from rulestream.arrays.select import place_among
 from rulestream.arrays.typed import F8, I4, I8, U1, ArrayOf, Element, Keys
 
 ONE_OF, BETWEEN, BETWEEN_DATES = range(3)
@@ -94,14 +95,8 @@ def meets(listed: Rows, listing: int, where: Where) -> bool:
 
 @inline
 def is_among(keys: Keys, key: int) -> bool:
-    low, high = 0, len(keys)
-    while low < high:
-        middle = (low + high) // 2
-        if keys[middle] < key:
-            low = middle + 1
-        else:
-            high = middle
-    return low < len(keys) and keys[low] == key
+    at = place_among(keys, key)
+    return at < len(keys) and keys[at] == key
 
 
 @inline

@@ -10,7 +10,7 @@ import numpy.typing as npt
 
 from rulestream.arrays.compiled import direct, f4, i8, inline, inner, u8
 from rulestream.arrays.rows import prefetch_row
-from rulestream.arrays.select import GRADES, cut, log2, offer
+from rulestream.arrays.select import GRADES, cut, log2, offer, place_among
 from rulestream.arrays.typed import ArrayOf, Bytes, Floats, Ints
 from rulestream.ranking import features
 from rulestream.ranking.filters import (
@@ -168,14 +168,7 @@ def _describe(
 @inline
 def _first_for(proposals: Proposals, number: int) -> int:
     """Return where the evidence for this query, or for a later one, starts."""
-    low, high = 0, len(proposals.evidence)
-    while low < high:
-        middle = (low + high) // 2
-        if proposals.evidence[middle].query < number:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+    return place_among(proposals.evidence["query"], number)
 
 
 @direct

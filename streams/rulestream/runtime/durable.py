@@ -26,8 +26,8 @@ from rulestream.stages.stage import Output
 
 LONG_SLICE = 0.02  # seconds; after one, requests get a millisecond and not just one turn of the loop
 TICK_SECONDS = 1.0
-POSTS_GATHER = 0.004  # seconds from one commit to the next, while several callers are posting
-LONGEST_HOLD = 0.1  # seconds for which Count may wait, to take many clicks at once
+POSTS_GATHER = 0.005  # seconds from one commit to the next, while several callers are posting
+LONGEST_HOLD = 0.2  # seconds for which Count may wait, to take many clicks at once
 LISTS_GATHER = 0.02  # seconds for which served lists wait to share a commit
 PURGE_REST = 50  # times as long as a purge took, before the next may begin
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from rulestream.arrays.compiled import Array, inline
 from rulestream.arrays.rows import live_slots
+from rulestream.arrays.select import place_among
 from rulestream.arrays.typed import ArrayOf, Ints, Keys
 from rulestream.formats import Record
 from rulestream.mining.evidence import MAX_BODY, Evidence
@@ -96,7 +97,7 @@ def offer_mined(table: OfferTable, clicks: Array, found: ArrayOf[Evidence], size
     for derived in (1, 0):
         offered = False
         for click in clicks:
-            at = np.searchsorted(table.firsts, click.item)
+            at = place_among(table.firsts, click.item)
             while at < len(table.firsts) and table.firsts[at] == click.item:
                 if table.offers[at].derived == derived and _is_for(table.offers[at], clicks):
                     size = _add(table.offers[at], found, size)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 import msgspec
-from msgspec.structs import replace
 
 from rulestream.answers import Envelope
 from rulestream.ranking.batch import Batch, Context, RequestOptions
@@ -43,8 +42,7 @@ class Replies:
             batch = recommender.waiting(event.kind or "next")
             options = recommender.options.read(event, context, recommender.kinds[batch.kind], shown)
         if event.type == "request":  # so that the clock alone does not reorder a list between its pages
-            shared_time = recommender.model.trending.shared_time(context.now)
-            context = replace(context, now=min(context.now, shared_time))
+            context.now = min(context.now, recommender.model.trending.shared_time(context.now))
         number = batch.add(context, OCCASIONS.get(event.type or "", ON_REQUEST), options, chosen, routed.time)
         self._due.append((batch, number, routed, seq))
         self.heavy |= batch.heavy

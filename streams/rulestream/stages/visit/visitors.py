@@ -38,7 +38,7 @@ def add_session(visitor: Visitor, session: Session, gap: float, out: Output) -> 
 class Visitors:
     def __init__(self, cap: int) -> None:
         self.table = Table(b"v", Format("visitor", visitor_to_2), cap)
-        self._watched: OrderedDict[int, float] = OrderedDict()  # those with an unfinished session
+        self._watched: OrderedDict[int, None] = OrderedDict()  # those with an unfinished session
 
     def load(self, key: int, user: str | None = None) -> Visitor:
         row = self.table.get(key)
@@ -53,7 +53,7 @@ class Visitors:
         state = RESTING
         for session in visitor.sessions:
             if session.unfinished:
-                self._watched[key], state = arrival, WATCHED
+                self._watched[key], state = None, WATCHED
         while len(row := _encode(visitor)) > LARGEST_ROW and len(visitor.sessions) > 1:
             del visitor.sessions[0]
         if evicted := self.table.put(key, state + row, arrival):
@@ -66,17 +66,20 @@ class Visitors:
     def idle(self, before: float) -> list[Idle]:
         """Return the watched visitors who have done nothing since then, once each."""
         found: list[Idle] = []
-        while self._watched and len(found) < IDLE_AT_ONCE and next(iter(self._watched.values())) < before:
-            found.append(Idle(0, *self._watched.popitem(last=False)))
+        while self._watched and len(found) < IDLE_AT_ONCE and (since := self._first_since()) < before:
+            found.append(Idle(0, self._watched.popitem(last=False)[0], since))
         return found
+
+    def _first_since(self) -> float:
+        return self.table.written_at(next(iter(self._watched))) or 0.0
 
     def redate(self, after: float, now: float) -> None:
         """Undo what a clock that was ahead has done to the order of expiry and to the idle timer."""
-        while (key := next(iter(self._watched), 0)) and self._watched[key] > after:
-            self._watched.pop(key)
+        while self._watched and self._first_since() > after:
+            self._watched.popitem(last=False)
         for key in self.table.redate(after, now):
             if self._is_watched(key):
-                self._watched[key] = now
+                self._watched[key] = None
 
     def _is_watched(self, key: int) -> bool:
         return (self.table.get(key) or b"").startswith(WATCHED)
@@ -85,5 +88,4 @@ class Visitors:
         return self._is_watched(idle.visitor) and self.table.written_at(idle.visitor) == idle.since
 
     def resume(self) -> None:
-        for key in filter(self._is_watched, self.table):
-            self._watched[key] = self.table.written_at(key) or 0.0
+        self._watched = OrderedDict.fromkeys(filter(self._is_watched, self.table))
