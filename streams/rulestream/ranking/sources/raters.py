@@ -24,7 +24,7 @@ from rulestream.ranking.queries import ABSENT, ON_REQUEST, Queries
 from rulestream.ranking.sources.source import Source, strength
 from rulestream.settings import Settings
 
-COMMON_FROM = 20  # likes of an item
+COMMON_FROM = 10  # likes of an item
 REMEMBERED = 2048  # visitors
 KEEP_SECONDS, KEEP_GROWTH = 300, 1.05  # what was mined is stale after this long, or this many more ratings
 COLUMNS = ("visitor", "example", "occasion", "now", "ratings", "ratings_end")
