@@ -186,3 +186,33 @@ def test_the_sequence_model_alone_learns_what_follows_what():
     site.rate("new", "2-0", 5)
     site.rate("new", "3-0", 5)
     assert share_starting(site.ask("new", top=6), "4-") >= 0.8
+
+
+def test_the_sequence_model_is_dropped_once_the_site_is_too_sparse_for_it():
+    def rate_all(ratings):
+        site.feed(
+            *({"type": "rating", "user": u, "item": i, "rating": 5, "respond": False} for u, i in ratings)
+        )
+        site.wait(1)
+        return len(site.runtime.engine.model.vectors.fitted.keys)
+
+    site = Site(1, sources=("embeddings",))
+    assert rate_all((f"u{n // 5}", f"film {n % 40}") for n in range(2500)) == 40
+    assert rate_all((f"v{n // 5}", f"rare {n}") for n in range(2500)) == 0
+
+
+def test_what_a_customer_buys_by_itself_comes_before_what_they_buy_as_often_among_much_else():
+    site, rng = Site(1), random.Random(0)
+
+    def shop(user, goods):
+        site.send("click", user=user, items=goods, action="purchase", respond=False)
+
+    for _ in range(6):
+        for n in range(60):
+            shop(f"u{n}", [f"fuel {n}"])
+        site.wait(DAY)
+        for n in range(60):
+            shop(f"u{n}", [f"bread {n}", *(f"other {k}" for k in rng.sample(range(3000), 15))])
+        site.wait(DAY)
+    firsts = [items(site.ask(f"u{n}", candidates=[f"fuel {n}", f"bread {n}"]))[0] for n in range(60)]
+    assert sum(first.startswith("fuel") for first in firsts) >= 54

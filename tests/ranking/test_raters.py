@@ -1,9 +1,12 @@
 """ASARM, neighbours and links in the stream."""
 
+import numpy as np
 import pytest
 
 from rulestream.arrays.rows import row_count
 from rulestream.formats import visitor_key
+from rulestream.mining.embeddings import untrained
+from rulestream.model.embeddings import record_of
 from tests.site import Site, items
 
 SOURCES = ("asarm", "neighbours", "links")
@@ -151,10 +154,9 @@ def test_the_classifier_fills_in_the_prediction_for_an_item_that_nobody_rated():
     assert predicted["comedy new"] > 4 and predicted["horror new"] < 2
 
 
-@pytest.mark.parametrize(("sources", "speaks"), [(("likes", "links"), False), (("links",), True)])
-def test_the_methods_give_way_to_likes_once_the_latest_like_is_common(sources, speaks):
-    site = Site(sources=sources)
+def test_links_give_way_once_the_sequence_model_is_fitted():
+    site = Site(sources=("likes", "links", "embeddings"))
     rate(site, "abc", remake=1, original=5)
-    rate(site, map(str, range(30)), hit=5)
     assert reasons(rate(site, ["me"], remake=1), "links")
-    assert bool(reasons(rate(site, ["me"], hit=5), "links")) == speaks
+    site.runtime.engine.model.apply([record_of(untrained(np.arange(1, 3, dtype="u8")))])
+    assert not reasons(rate(site, ["you"], remake=1), "links")

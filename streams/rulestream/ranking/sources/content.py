@@ -31,7 +31,7 @@ PROPOSED = 48
 ROOM = PROPOSED + RULES_READ * FOR_EACH_RULE
 CLICKS_MET, LIKES_MET = 32, 40  # the latest of each make up a visitor's taste
 FADE = 0.7  # what an item counts as recent, beside the one after it
-FIRST_FIT, GROWTH, MOST_NEWS = 30, 1.0, 500_000  # a fit is due when the changes to item rows have so grown
+FIRST_FIT, GROWTH, MOST_NEWS = 30, 0.5, 500_000  # a fit is due when the changes to item rows have so grown
 
 WEIGHTS = Scale(0.25, 0.7)
 FEATURES = Features()

@@ -11,6 +11,7 @@ from rulestream.formats import Record
 from rulestream.mining.embeddings import CONTEXT, SIZE, Histories, Thoughts, sequences_of, think, trained
 from rulestream.model.embeddings import record_of
 from rulestream.model.model import Model
+from rulestream.model.records import EMBEDDINGS
 from rulestream.ranking.lists import Shortlists
 from rulestream.ranking.queries import Queries
 from rulestream.ranking.scales import Features
@@ -53,8 +54,8 @@ class EmbeddingSource(Source):
             return None
         self._fitted_at = self._ratings.changes
         sequences, old = sequences_of(self._ratings.matrix), self._vectors.fitted
-        if sequences is None:
-            return None
+        if sequences is None:  # a model from when the site was denser would know ever less of it
+            return (lambda: [(EMBEDDINGS, None)]) if len(old.keys) else None
         examples = EXAMPLES_FOR_EACH * (min(news, MOST_NEWS) if len(old.keys) else len(sequences.items))
         return lambda: [record_of(trained(old, sequences, examples))]
 

@@ -1,17 +1,17 @@
 """ASARM, neighbours and links as sources of evidence. They speak only of visitors who have ratings.
 
-The rules between likes say as much for a fraction of the work, once they rest on enough users. So unless
-`likes` is off, these methods are kept for a visitor who has typed a rating, and whose latest like is rare.
+Of a customer who has only bought, the rules between likes say nearly as much for a fraction of the
+work, so these methods leave such a customer to `likes` unless that source is off.
+Likewise, where ratings are dense enough for the sequence model, they add nothing to it.
 """
 
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 from xxhash import xxh3_64_intdigest
 
-from rulestream.arrays.compiled import direct, u8
-from rulestream.arrays.rows import Rows, find
-from rulestream.arrays.typed import ArrayOf, Ints
+from rulestream.arrays.typed import ArrayOf
 from rulestream.mining.evidence import EVIDENCE, Evidence
 from rulestream.mining.links import linked
 from rulestream.mining.ratings.associations import associated
@@ -24,27 +24,18 @@ from rulestream.ranking.queries import ABSENT, ON_REQUEST, Queries
 from rulestream.ranking.sources.source import Source, strength
 from rulestream.settings import Settings
 
-COMMON_FROM = 10  # likes of an item
 REMEMBERED = 2048  # visitors
 KEEP_SECONDS, KEEP_GROWTH = 300, 1.05  # what was mined is stale after this long, or this many more ratings
 COLUMNS = ("visitor", "example", "occasion", "now", "ratings", "ratings_end")
 
 
-@direct
-def _find_served(queries: Queries, items: Rows, beside_likes: bool, numbers: Ints) -> int:
-    """List the queries to mine for, and return how many."""
-    count = 0
-    for number in range(len(queries.asked)):
-        query = queries.asked[number]
-        typed, latest_like = False, u8(0)
-        for rating in queries.ratings[query.ratings : query.ratings_end]:
-            typed |= rating.explicit > 0
-            latest_like = rating.item if rating.liked else latest_like
-        slot = find(items, latest_like)
-        is_rare = slot < 0 or items.headers[slot].likes < COMMON_FROM
-        numbers[count] = number
-        count += (typed and is_rare) if beside_likes else query.ratings < query.ratings_end
-    return count
+def _have_ratings(queries: Queries, typed_only: bool) -> npt.NDArray[np.bool_]:
+    """Say for each query whether its visitor has any."""
+    starts, ends = queries.asked["ratings"], queries.asked["ratings_end"]
+    if typed_only:
+        typed_before = np.append(0, queries.ratings["explicit"].cumsum())
+        starts, ends = typed_before[starts], typed_before[ends]
+    return starts < ends
 
 
 class Mined(NamedTuple):
@@ -59,23 +50,29 @@ class RatingsSource(Source):
 
     method: ClassVar[Method]
     least_support: ClassVar[int] = 0
+    is_minor: ClassVar[bool] = True  # under a backlog, it mines only for requests
     learns_from = "likes"
 
     def __init__(self, settings: Settings, model: Model) -> None:
         super().__init__(settings, model)
         self._ratings = model.ratings
-        self._beside_likes = settings.uses("likes")
+        self._vectors = model.vectors if settings.uses("embeddings") else None
+        self._typed_only = settings.uses("likes")
+        self._backlog_budget = settings.budget_ms / 2
         self._mined: dict[int, Mined] = {}
 
-    def _served(self, queries: Queries) -> Ints:
-        numbers = np.empty(len(queries.asked), "i8")
-        return numbers[: _find_served(queries, self._ratings.matrix.items, self._beside_likes, numbers)]
-
     def idle(self, queries: Queries) -> bool:
-        return not (len(queries.ratings) and len(self._served(queries)))
+        if not len(queries.ratings) or (self._vectors and len(self._vectors.fitted.keys)):
+            return True
+        return self._typed_only and not queries.ratings["explicit"].any()
 
     def propose(self, queries: Queries, budget_ms: float) -> ArrayOf[Evidence]:
-        numbers = self._served(queries)
+        served = _have_ratings(queries, self._typed_only)
+        if self.is_minor and budget_ms < self._backlog_budget:
+            shed = served & (queries.asked["occasion"] != ON_REQUEST)
+            self.misses += int(shed.sum())
+            served &= ~shed
+        numbers = np.flatnonzero(served)
         columns = (queries.asked[column][numbers].tolist() for column in COLUMNS)
         packed, found = queries.ratings.view("u1").data, []
         for visitor, example, occasion, now, start, end in zip(*columns, strict=True):
@@ -112,6 +109,7 @@ class Asarm(RatingsSource):
     name = "asarm"
     features = (strength("asarm"),)
     method = associated
+    is_minor = False
     least_support = 2  # one collaborator alone gives any article rule a confidence of 1
 
 
