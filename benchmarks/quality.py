@@ -4,12 +4,13 @@ import argparse
 import csv
 import random
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from benchmarks.quality_logs import LOG_SETS
+from benchmarks.quality_logs import LOG_SETS, newcomers
 from benchmarks.report import print_table
 from rulestream.answers import Answer
 from rulestream.ranking.sources import SWITCHES
@@ -117,9 +118,9 @@ def rating_scores(folder, validate, sources):
     return {"NDCG@10": 100 * np.mean(gains)}
 
 
-def log_scores(folder, validate, sources):
+def log_scores(folder, validate, sources, exam=None):
     """Return recall and NDCG at 10 for each group of questions."""
-    events, questions = LOG_SETS[folder.name](folder, validate), {}
+    events, questions = (exam or LOG_SETS[folder.name])(folder, validate), {}
     for n, event in enumerate(events):
         if event["type"] == "request":
             event["id"] = str(n)
@@ -139,8 +140,13 @@ def log_scores(folder, validate, sources):
 def results(given):
     for name in given.sets:
         scores = log_scores if name in LOG_SETS else rating_scores if name in RATING_SETS else session_scores
+        if given.newcomers:
+            scores = partial(log_scores, exam=newcomers)
         for left_out in given.without:
-            figures = scores(given.data / name, given.validate, tuple(s for s in SWITCHES if s != left_out))
+            sources = [*SWITCHES]
+            for source in filter(None, left_out.split(",")):
+                sources.remove(source)
+            figures = scores(given.data / name, given.validate, tuple(sources))
             yield [name, left_out, ", ".join(f"{what} {figure:.2f}" for what, figure in figures.items())]
 
 
@@ -150,7 +156,10 @@ def main():
     parser.add_argument("--sets", nargs="+", default=[*SESSION_SETS, *RATING_SETS, *LOG_SETS])
     parser.add_argument("--validate", action="store_true", help="score the end of the training part instead")
     parser.add_argument(
-        "--without", nargs="+", default=[""], choices=["", *SWITCHES], help="leave each out in turn"
+        "--without", nargs="+", default=[""], help="leave each out in turn; join some by commas"
+    )
+    parser.add_argument(
+        "--newcomers", action="store_true", help="ask for the first choices of users with a profile"
     )
     given = parser.parse_args()
     print_table(["Data", "Without", "Percent"], results(given))

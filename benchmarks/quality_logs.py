@@ -1,4 +1,4 @@
-"""The three exams that `benchmarks.quality` sets on timed logs with catalogues.
+"""The exams that `benchmarks.quality` sets on timed logs with catalogues.
 
 An exam is a list of events. A request among them carries `wanted`, the items that it should be
 answered with, and `groups`, the figures that it counts toward.
@@ -13,6 +13,7 @@ from operator import itemgetter
 DAY = 86_400
 END = 1_700_000_000  # of a log that has an order and no times
 SAMPLED = 30_000  # about so many clicks of a log are asked for
+FIRST_CHOICES = 10
 NEW_BELOW = 5  # earlier events, under which an item counts as new
 
 
@@ -123,6 +124,29 @@ def next_basket(folder, validate):
                 question(last["items"], ["basket"], user=user, include_seen=True, time=last["time"])
             )
         events += [{"type": "click", "action": "purchase", **basket} for basket in own]
+    return with_catalogue(folder, events)
+
+
+def newcomers(folder, validate):
+    """Users arrive one by one and make their first choices. The last 30% are asked for those beforehand.
+
+    To validate, the 20% before them are. All that is known of such a user is their profile.
+    """
+    chosen = defaultdict(list)
+    for row in read_table(folder / "events.csv.gz"):
+        chosen[row["user"]].append(row["item"])
+    users = sorted(chosen)
+    random.Random(0).shuffle(users)
+    first, last = (len(users) // 2, len(users) * 7 // 10) if validate else (len(users) * 7 // 10, len(users))
+    events = []
+    for n, user in enumerate(users[:last]):
+        items, time = chosen[user][:FIRST_CHOICES], END + 600 * n
+        if n >= first:
+            events.append(question(items, ["newcomer"], user=user, time=time))
+        for place, item in enumerate(items, 1):
+            events.append(
+                {"type": "click", "action": "purchase", "user": user, "item": item, "time": time + place}
+            )
     return with_catalogue(folder, events)
 
 

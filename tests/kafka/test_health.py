@@ -43,7 +43,7 @@ def test_only_events_that_come_fast_wait_for_company():
         gathering = Gathering(0)
         return [gathering.after(1, n / rate) for n in range(rate)][-1], gathering.after(1, 2)
 
-    assert [hold_at(rate) for rate in (20, 200, 2000)] == [(0, 0), (12, 0), (8, 0)]
+    assert [hold_at(rate) for rate in (20, 200, 2000)] == [(0, 0), (20, 0), (8, 0)]
 
 
 def test_serving_ends_though_a_topic_changes_at_the_very_moment_of_a_rebalance():

@@ -107,7 +107,7 @@ def sequences_of(matrix: Matrix) -> Sequences | None:
 def think(model: Embeddings, histories: Histories) -> Thoughts:
     contexts = np.zeros((len(histories.ends), SPANS * SIZE), "f4")
     _connect(model.vectors.rows, histories, contexts, False)
-    hidden = np.maximum(contexts @ model.hidden.rows, 0)
+    hidden: Floats = np.maximum(contexts @ model.hidden.rows, 0)
     return Thoughts(contexts, hidden, contexts @ model.straight.rows + hidden @ model.output.rows)
 
 
