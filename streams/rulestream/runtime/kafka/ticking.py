@@ -7,11 +7,11 @@ from rulestream.runtime.kafka.pacing import Backlog
 from rulestream.runtime.kafka.services import Services
 
 ROUND_SECONDS = 1 / 16  # every shard ticks once in a round
-QUIET_ROUND_SECONDS = 1 / 4
-QUIET_ROWS = 2000  # a quiet worker has fewer changed rows a second,
-QUIET_WORK = 0.01  # and fewer seconds of ticks in a round
-EXAMPLES_PER_SECOND = 500  # at most: the ranker needs a number of them, not a share of the traffic
+LONGEST_ROUND_SECONDS = 1 / 4
+ENOUGH_NEWS = 300  # events and changed rows, for which a round begins on time
+LIGHT_SECONDS = 0.01  # of ticks in a round; more is a sign that work is left over
 PAUSE_SECONDS = 0.001  # of ticks, after which the answers get a turn
+EXAMPLES_PER_SECOND = 500  # at most: the ranker needs a number of them, not a share of the traffic
 
 
 async def keep_ticking(services: Services, backlog: Backlog, generation: int) -> None:
@@ -20,16 +20,16 @@ async def keep_ticking(services: Services, backlog: Backlog, generation: int) ->
     On a quiet one a tick's fixed costs are most of its work, and so are those of the requests that it causes.
     Its shards tick together, and less often.
     """
-    shards, tally = list(services.owned.shards.values()), services.metrics.tally
-    ticked_at = time.monotonic()
+    shards = list(services.owned.shards.values())
+    began = ticked_at = time.monotonic()
     quiet = False
     while shards:
-        began, changed = time.monotonic(), tally["rows", "changed"]
-        seconds = QUIET_ROUND_SECONDS if quiet else ROUND_SECONDS
-        services.engine.recommender.training.allowance = EXAMPLES_PER_SECOND * seconds
+        last_began, began = began, time.monotonic()
+        services.engine.recommender.training.allowance = EXAMPLES_PER_SECOND * (began - last_began)
+        news = _news(services)
         worked = paused_after = 0.0
         for turn, shard in enumerate(shards):
-            if worked - paused_after > (QUIET_WORK if quiet else PAUSE_SECONDS):
+            if worked - paused_after > (LIGHT_SECONDS if quiet else PAUSE_SECONDS):
                 paused_after = worked
                 await _sleep_until(began + ROUND_SECONDS * turn / len(shards))
             await services.sender.room()
@@ -40,9 +40,21 @@ async def keep_ticking(services: Services, backlog: Backlog, generation: int) ->
                 shard.republish(keys)
             shard.tick(backlog.effort(ticked_at))
             worked += time.monotonic() - ticked_at
-        tally["busy_seconds", "mining"] += worked
-        await _sleep_until(began + seconds)
-        quiet = worked < QUIET_WORK and tally["rows", "changed"] - changed < QUIET_ROWS * seconds
+        services.metrics.tally["busy_seconds", "mining"] += worked
+        await _sleep_until(began + ROUND_SECONDS)
+        if worked < LIGHT_SECONDS:
+            await _wait_for_news(services, news + ENOUGH_NEWS, began + LONGEST_ROUND_SECONDS)
+        quiet = time.monotonic() - began > LONGEST_ROUND_SECONDS - ROUND_SECONDS
+
+
+def _news(services: Services) -> float:
+    tally = services.metrics.tally
+    return tally["events", "click"] + tally["events", "rating"] + tally["rows", "changed"]
+
+
+async def _wait_for_news(services: Services, enough: float, until: float) -> None:
+    while _news(services) < enough and (now := time.monotonic()) < until - PAUSE_SECONDS:
+        await _sleep_until(min(now + ROUND_SECONDS, until))
 
 
 async def _sleep_until(moment: float) -> None:
