@@ -16,7 +16,9 @@ def run(module):
     """Each gets a process of its own, so that none inherits another's garbage."""
     print(f"## {module.__doc__.splitlines()[0]}\n", flush=True)
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        return process.submit(module.main).result()
+        marks = process.submit(module.main).result()
+    print_marks(marks)
+    return marks
 
 
 def main():

@@ -69,4 +69,4 @@ def ratings(data, count=10**9):
 
 
 def visitor(event):
-    return event.get("user") or event["item"]
+    return event["user"] if "user" in event else event["item"]

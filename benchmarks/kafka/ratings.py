@@ -1,11 +1,20 @@
 """Ratings answered per CPU-second through real Kafka, by a worker that holds a million of them."""
 
+import time
+
 from benchmarks.kafka import rig
 from benchmarks.rating_data import START, generate
 from benchmarks.report import at_least, print_marks, print_table
 from tests.broker import any_broker
+from tests.workers import until
 
 LOADED, MEASURED, PACE = 1_000_000, 10_000, 500
+
+
+def is_quiet(worker):
+    before = rig.cpu_seconds(worker.process)
+    time.sleep(3)
+    return rig.cpu_seconds(worker.process) - before < 0.15
 
 
 def main():
@@ -22,6 +31,7 @@ def main():
     rows, speeds = [], []
     with any_broker() as broker, rig.workers(kafka := rig.fresh_topics(broker)) as group:
         for name, (some, rate) in phases.items():
+            until(lambda: is_quiet(group[0]))  # or this phase would pay for the last one's fits and sweeps
             rise = rig.drive(kafka, group, some, rate)
             misses = sum(count for meter, count in rise.items() if meter.startswith("budget_misses"))
             figures = (len(some) / rise["cpu"], rise["answers_total"], rise["ranker_total/lessons"], misses)
