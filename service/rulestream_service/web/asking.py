@@ -22,11 +22,9 @@ class Asker:
         self._waiting: list[tuple[Event, asyncio.Future[bytes]]] = []
 
     async def ask(self, request: Event, raw: bytes) -> bytes:
-        node, answer = self._node, None
-        partition = node.engine.route.partition_of(request)
-        if partition is None or partition in node.engine.visits:
-            outcome = "own"
-        else:
+        node, answer, outcome = self._node, None, "own"
+        if node.engine.is_foreign(request):
+            partition = node.engine.route.partition_of(request) or 0
             if patience(request) and (owner := node.owner_url(partition)):
                 answer = await self._peers.ask(owner, raw, patience(request))
             outcome = "forwarded" if answer else "degraded"

@@ -15,7 +15,7 @@ def open_database(folder: Path, write_ahead: bool, read_only: bool = False) -> D
     options = Options(raw_mode=True)
     options.set_compression_type(DBCompressionType.lz4())
     options.set_keep_log_file_num(2)
-    options.set_write_buffer_size(8 << 20)  # there are two, of 64 MiB each by default
+    options.set_write_buffer_size(16 << 20)  # there are two, of 64 MiB each by default
     access = AccessType.read_only() if read_only else AccessType.read_write()
     try:
         return Database(Rdict(str(folder), options, access_type=access), write_ahead)

@@ -72,7 +72,7 @@ class Engine:
         """
         out = out or Output()
         first = len(out.answers)
-        for degraded, some in groupby(requests, self._is_foreign):
+        for degraded, some in groupby(requests, self.is_foreign):
             for event in some:
                 self._ask(event, now)
             self._replies.flush(out, degraded)
@@ -85,7 +85,7 @@ class Engine:
         shown: list[int] = []
         for event in requests:
             self._ask(event, now, shown)
-            self._replies.flush(out, self._is_foreign(event))
+            self._replies.flush(out, self.is_foreign(event))
             answers.append(out.answers[-1][1])
             shown = shown + [key_of(entry.item) for entry in _read_answer(answers[-1]).items]
         return answers
@@ -102,7 +102,10 @@ class Engine:
             seq, context = 0, stranger(routed)
         self._replies.answer(routed, seq, context, 0, shown)
 
-    def _is_foreign(self, request: Event) -> bool:
+    def is_foreign(self, request: Event) -> bool:
+        """Say whether another worker owns the request's visitor."""
+        if len(self.visits) == self.partitions:
+            return False
         partition = self.route.partition_of(request)
         return partition is not None and partition not in self.visits
 

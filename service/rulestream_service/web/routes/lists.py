@@ -53,7 +53,7 @@ async def _page(api: Api, raws: list[bytes]) -> list[bytes]:
     requests = _shelves(api, raws)
     first = next((one for one in requests if one.user or one.session), None)
     answers, outcome = None, "own"
-    if first and api.node.engine.route.partition_of(first) not in api.node.engine.visits:
+    if first and api.node.engine.is_foreign(first):
         with suppress(ApiError, TimeoutError):
             async with asyncio.timeout(patience(first)):
                 visitor = visitor_key(first.user, first.session)

@@ -100,11 +100,13 @@ class Shard:
         self.offsets[name] = records[-1].offset + 1
         self._send(out)
 
-    def tick(self, effort: float) -> None:
+    def tick(self, effort: float) -> bool:
+        """Say whether anything was published."""
         out = Output()
         for stage in self.stages.values():
             stage.tick(time.time(), effort, out)
         self._send(out)
+        return bool(out.model or out.related)
 
     def republish(self, keys: Iterable[bytes]) -> None:
         """Write these model keys again, and all related lists."""

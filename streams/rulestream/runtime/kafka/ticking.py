@@ -28,6 +28,7 @@ async def keep_ticking(services: Services, backlog: Backlog, generation: int) ->
         services.engine.recommender.training.allowance = EXAMPLES_PER_SECOND * (began - last_began)
         news = _news(services)
         worked = paused_after = 0.0
+        published = False
         for turn, shard in enumerate(shards):
             if worked - paused_after > (LIGHT_SECONDS if quiet else PAUSE_SECONDS):
                 paused_after = worked
@@ -38,11 +39,12 @@ async def keep_ticking(services: Services, backlog: Backlog, generation: int) ->
             ticked_at = time.monotonic()
             if keys := services.model.feed.overwritten.pop(shard.partition, None):
                 shard.republish(keys)
-            shard.tick(backlog.effort(ticked_at))
+            published |= shard.tick(backlog.effort(ticked_at))
             worked += time.monotonic() - ticked_at
         services.metrics.tally["busy_seconds", "mining"] += worked
         await _sleep_until(began + ROUND_SECONDS)
-        if worked < LIGHT_SECONDS:
+        catching_up = published and _news(services) == news
+        if worked < LIGHT_SECONDS and not catching_up:
             await _wait_for_news(services, news + ENOUGH_NEWS, began + LONGEST_ROUND_SECONDS)
         quiet = time.monotonic() - began > LONGEST_ROUND_SECONDS - ROUND_SECONDS
 
