@@ -5,8 +5,10 @@ import pytest
 
 from rulestream.runtime.kafka.health import Health
 from rulestream.runtime.kafka.pacing import Backlog, Gathering
+from rulestream.runtime.kafka.ticking import Ration
 from rulestream.runtime.kafka.topic_watch import TopicChangedError
 from rulestream.runtime.kafka.worker import cancel_for_certain
+from tests.site import Site
 
 
 def fault_after_five_minutes(faults, kafka_down=lambda now: False):
@@ -66,3 +68,13 @@ def test_serving_ends_though_a_topic_changes_at_the_very_moment_of_a_rebalance()
         return serving.cancelled()
 
     assert asyncio.run(revoke())
+
+
+def test_training_examples_are_rationed_only_while_events_are_answered():
+    def taken(answers, now):
+        ration.renew(answers, now)
+        return sum(training.wants_example(True, 1.0) for _ in range(2000))
+
+    training = Site().runtime.engine.recommender.training
+    ration = Ration(training)
+    assert [taken(0, 10.0), taken(7, 10.5), taken(7, 11.0)] == [2000, 250, 2000]

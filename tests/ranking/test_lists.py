@@ -269,4 +269,5 @@ def test_an_evicted_item_that_a_late_change_brings_back_with_no_name_is_in_no_li
     site.send("click", user="old", item="c")  # which adds a rule to the row of "old"
     model = site.runtime.engine.model
     assert None in model.items.names_of(model.items.rows.headers["key"][:3])
-    assert set(items(site.send("request", item="c"))) == {"b"}
+    for fields in ({}, {"with": ["title"]}):
+        assert items(site.send("request", item="c", **fields)) == ["b"]

@@ -71,9 +71,8 @@ def inner(function: F, **options: Any) -> F:
     It is compiled only as a part of them, which is far quicker. Called from Python, it runs as plain Python.
     """
     options |= {"_nrt": False, "fastmath": REORDER, "error_model": "numpy"}
-    return cast(
-        F, register_jitable(no_cfunc_wrapper=True, pipeline_class=HelperCompiler, **options)(function)
-    )
+    register = register_jitable(no_cfunc_wrapper=True, pipeline_class=HelperCompiler, **options)
+    return cast(F, register(function))
 
 
 def inline(function: F) -> F:

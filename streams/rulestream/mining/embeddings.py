@@ -1,8 +1,8 @@
 """A learned sequence model of likes and purchases: a vector for each of the most liked items, and a network.
 
     context = the vectors of the latest likes, added up over three spans
-    wish = context @ straight + relu(context @ hidden) @ output
-    score(next) = vector[next] . wish
+    prediction = context @ straight + relu(context @ hidden) @ output
+    score(next) = vector[next] . prediction
 
 It is trained on a softmax over the true next item and those of the other examples in its batch, so a score
 is the logarithm of a lift. Where users like hundreds of items each, it sees likeness that no one rule does.
@@ -60,19 +60,19 @@ class Histories(NamedTuple):
     ends: Ints
 
 
-class Thoughts(NamedTuple):
+class Activations(NamedTuple):
     """The network's values, with a row for each history."""
 
     contexts: Floats
     hidden: Floats
-    wishes: Floats
+    predictions: Floats
 
 
 def untrained(keys: Keys) -> Embeddings:
     normal = np.random.default_rng(len(keys)).normal
     matrices = (
         normal(0, 0.05, (len(keys), SIZE)),
-        np.tile(np.eye(SIZE) / 2, (SPANS, 1)),  # at first, the wish is for more of the same
+        np.tile(np.eye(SIZE) / 2, (SPANS, 1)),  # at first, it predicts more of the same
         normal(0, (SPANS * SIZE) ** -0.5, (SPANS * SIZE, HIDDEN)),
         normal(0, 0.02, (HIDDEN, SIZE)),
     )
@@ -104,11 +104,11 @@ def sequences_of(matrix: Matrix) -> Sequences | None:
     return Sequences(items["key"][kept], found[found >= 0], (counts.cumsum() - counts)[owners])
 
 
-def think(model: Embeddings, histories: Histories) -> Thoughts:
+def forward(model: Embeddings, histories: Histories) -> Activations:
     contexts = np.zeros((len(histories.ends), SPANS * SIZE), "f4")
     _connect(model.vectors.rows, histories, contexts, False)
     hidden: Floats = np.maximum(contexts @ model.hidden.rows, 0)
-    return Thoughts(contexts, hidden, contexts @ model.straight.rows + hidden @ model.output.rows)
+    return Activations(contexts, hidden, contexts @ model.straight.rows + hidden @ model.output.rows)
 
 
 def trained(old: Embeddings, sequences: Sequences, examples: int) -> Embeddings:
@@ -137,23 +137,23 @@ def _carried_over(old: Embeddings, keys: Keys) -> Embeddings:
 
 def _train(model: Embeddings, histories: Histories, of_vectors: Floats) -> None:
     """Take one step toward the item after each history. Each `of_x` is the loss's gradient for x."""
-    contexts, hidden, wishes = think(model, histories)
+    contexts, hidden, predictions = forward(model, histories)
     targets = histories.items[histories.ends]
     rivals = model.vectors.rows[targets]
-    scores = wishes @ rivals.T
+    scores = predictions @ rivals.T
     of_scores = np.exp(scores - scores.max(axis=1, keepdims=True))
     of_scores /= of_scores.sum(axis=1, keepdims=True)
     of_scores.flat[:: BATCH + 1] -= 1  # the diagonal has the true items
 
-    of_wishes = of_scores @ rivals
-    of_hidden = (of_wishes @ model.output.rows.T) * (hidden > 0)
-    of_contexts = of_wishes @ model.straight.rows.T + of_hidden @ model.hidden.rows.T
+    of_predictions = of_scores @ rivals
+    of_hidden = (of_predictions @ model.output.rows.T) * (hidden > 0)
+    of_contexts = of_predictions @ model.straight.rows.T + of_hidden @ model.hidden.rows.T
     _connect(of_vectors, histories, of_contexts, True)
-    _add_rows(of_vectors, targets, of_scores.T @ wishes)
+    _add_rows(of_vectors, targets, of_scores.T @ predictions)
 
-    _step(model.straight, contexts.T @ of_wishes, LAYER_RATE)
+    _step(model.straight, contexts.T @ of_predictions, LAYER_RATE)
     _step(model.hidden, contexts.T @ of_hidden, LAYER_RATE)
-    _step(model.output, hidden.T @ of_wishes, LAYER_RATE)
+    _step(model.output, hidden.T @ of_predictions, LAYER_RATE)
     _step(model.vectors, of_vectors, VECTOR_RATE)
 
 

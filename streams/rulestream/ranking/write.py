@@ -163,7 +163,8 @@ def _write(
             noted = notes.bounds[note + NOTES_A_PICK] - notes.bounds[note] if note >= 0 else 0
             if at - start + noted >= LONGEST_LIST:
                 break
-            if not noted and find(names, lists.picks[n].item) < 0:
+            has_noted_name = note >= 0 and notes.bounds[note + NAME] < notes.bounds[note + NAME + 1]
+            if not has_noted_name and find(names, lists.picks[n].item) < 0:
                 continue  # it was evicted, and a late change to its counts has made a row with no name
             at = _put(page, at, COMMA) if at > start else at
             at = _entry(page, at, names, notes, note, lists.picks[n], reasons[n])

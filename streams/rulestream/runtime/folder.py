@@ -58,9 +58,7 @@ def load(local: LocalRuntime, store: Tables) -> None:
     if stored := store.get(OFFSET):
         local.fed = OFFSET_FORMAT.unpack(stored)
     restored = store.get(RESTORED) is not None
-    records = (
-        _rebuilt_model(local, store) if restored else (row for row in store.rows(MODEL) if row[0][:1] != ITEM)
-    )
+    records = _rebuilt_model(local, store) if restored else _stored_model(store)
     while some := list(islice(records, AT_ONCE)):
         local.engine.model.apply(some)
         if restored and isinstance(store, Store):
@@ -80,6 +78,10 @@ def _republished(stage: Stage, keys: Iterable[bytes]) -> Iterator[Record]:
     for start in range(0, len(in_order), AT_ONCE):
         stage.republish(in_order[start : start + AT_ONCE], out := Output())
         yield from sorted((record for record in out.model if record[1]), key=itemgetter(0))
+
+
+def _stored_model(store: Tables) -> Iterator[Record]:
+    return (record for record in store.rows(MODEL) if record[0][:1] != ITEM)
 
 
 def _rebuilt_model(local: LocalRuntime, store: Tables) -> Iterator[Record]:

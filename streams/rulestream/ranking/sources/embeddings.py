@@ -8,7 +8,7 @@ from rulestream.arrays.compiled import direct, f4, u8
 from rulestream.arrays.rows import Rows, find
 from rulestream.arrays.typed import Floats
 from rulestream.formats import Record
-from rulestream.mining.embeddings import CONTEXT, SIZE, Histories, Thoughts, sequences_of, think, trained
+from rulestream.mining.embeddings import CONTEXT, SIZE, Activations, Histories, forward, sequences_of, trained
 from rulestream.model.embeddings import record_of
 from rulestream.model.model import Model
 from rulestream.model.records import EMBEDDINGS
@@ -24,7 +24,7 @@ LOOKED_AT = 3 * CONTEXT  # ratings, in search of likes that have a vector
 SCALE = 0.4
 
 FEATURES = Features()
-OF_WISH = FEATURES.add("embedding", start=1.0)
+OF_PREDICTION = FEATURES.add("embedding", start=1.0)
 OF_LAST = FEATURES.add("embedding_of_last")
 
 
@@ -46,7 +46,7 @@ class EmbeddingSource(Source):
         fitted, places, count = self._vectors.fitted, self._vectors.places, shortlists.length
         histories = Histories(np.empty(count * CONTEXT, "i8"), np.empty(count, "i8"), np.empty(count, "i8"))
         _find_histories(queries, shortlists, places, histories)
-        _describe(shortlists, places, fitted.vectors.rows, think(fitted, histories), values)
+        _describe(shortlists, places, fitted.vectors.rows, forward(fitted, histories), values)
 
     def job(self) -> Callable[[], list[Record]] | None:
         news = self._ratings.changes - self._fitted_at
@@ -77,17 +77,20 @@ def _find_histories(queries: Queries, shortlists: Shortlists, places: Rows, hist
 
 @direct
 def _describe(
-    shortlists: Shortlists, places: Rows, vectors: Floats, thoughts: Thoughts, values: Floats
+    shortlists: Shortlists, places: Rows, vectors: Floats, activations: Activations, values: Floats
 ) -> None:
     for n in range(shortlists.length):
-        wish, last = thoughts.wishes[n], thoughts.contexts[n]  # a context begins with the last like's vector
+        prediction, last = (
+            activations.predictions[n],
+            activations.contexts[n],
+        )  # a context begins with the last like's vector
         for column in range(shortlists.sizes[n]):
             item = find(places, shortlists.picks[n, column].item)
             if item < 0:
                 continue
-            by_wish = by_last = f4(0)
+            by_prediction = by_last = f4(0)
             for at in range(SIZE):
-                by_wish += vectors[u8(item), u8(at)] * wish[u8(at)]
+                by_prediction += vectors[u8(item), u8(at)] * prediction[u8(at)]
                 by_last += vectors[u8(item), u8(at)] * last[u8(at)]
-            values[n, OF_WISH, column] = by_wish * f4(SCALE)
+            values[n, OF_PREDICTION, column] = by_prediction * f4(SCALE)
             values[n, OF_LAST, column] = by_last * f4(SCALE)

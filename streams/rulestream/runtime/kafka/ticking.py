@@ -1,8 +1,10 @@
 """Gives the shards their ticks, in which they pass on observations and publish rules."""
 
 import asyncio
+import math
 import time
 
+from rulestream.ranking.training import Training
 from rulestream.runtime.kafka.pacing import Backlog
 from rulestream.runtime.kafka.services import Services
 
@@ -11,7 +13,25 @@ LONGEST_ROUND_SECONDS = 1 / 4
 ENOUGH_NEWS = 300  # events and changed rows, for which a round begins on time
 LIGHT_SECONDS = 0.01  # of ticks in a round; more is a sign that work is left over
 PAUSE_SECONDS = 0.001  # of ticks, after which the answers get a turn
-EXAMPLES_PER_SECOND = 500  # at most: the ranker needs a number of them, not a share of the traffic
+EXAMPLES_PER_SECOND = 500
+
+
+class Ration:
+    """The ranker needs a number of examples, not a share of the traffic, so they give way to answers.
+
+    A backfill wants no answers, and may be all that there is to learn from, so it has no limit.
+    """
+
+    def __init__(self, training: Training) -> None:
+        self._training = training
+        self._answers = self._at = 0.0
+
+    def renew(self, answers: float, now: float) -> None:
+        """`answers` counts all that the worker has delivered."""
+        is_answering = answers > self._answers
+        self._training.allowance = EXAMPLES_PER_SECOND * (now - self._at) if is_answering else math.inf
+        self._answers = answers
+        self._at = now
 
 
 async def keep_ticking(services: Services, backlog: Backlog, generation: int) -> None:
@@ -21,11 +41,12 @@ async def keep_ticking(services: Services, backlog: Backlog, generation: int) ->
     Its shards tick together, and less often.
     """
     shards = list(services.owned.shards.values())
-    began = ticked_at = time.monotonic()
+    ticked_at = time.monotonic()
+    ration = Ration(services.engine.recommender.training)
     quiet = False
     while shards:
-        last_began, began = began, time.monotonic()
-        services.engine.recommender.training.allowance = EXAMPLES_PER_SECOND * (began - last_began)
+        began = time.monotonic()
+        ration.renew(services.metrics.tally["answers", ""], began)
         news = _news(services)
         worked = paused_after = 0.0
         published = False
