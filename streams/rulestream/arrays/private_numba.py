@@ -37,7 +37,11 @@ class _Cache(FunctionCache):  # type: ignore[misc]
     def _load(self, signature: Any, context: Any) -> Any:
         """numba would first import all that compiling needs, and then keep the kernel's IR for linking."""
         rtsys.initialize(context)
-        found = self._load_overload(signature, context)
+        try:
+            found = self._load_overload(signature, context)
+        except (AttributeError, ImportError):  # what an earlier release cached names a type that has gone
+            self.flush()
+            return None
         if found and self._only_for_python:
             found.library._shared_module = None
         return found

@@ -80,10 +80,8 @@ def _describe(
     shortlists: Shortlists, places: Rows, vectors: Floats, activations: Activations, values: Floats
 ) -> None:
     for n in range(shortlists.length):
-        prediction, last = (
-            activations.predictions[n],
-            activations.contexts[n],
-        )  # a context begins with the last like's vector
+        prediction = activations.predictions[n]
+        last = activations.contexts[n]  # which begins with the last like's vector
         for column in range(shortlists.sizes[n]):
             item = find(places, shortlists.picks[n, column].item)
             if item < 0:
