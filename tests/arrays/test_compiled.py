@@ -42,6 +42,15 @@ def test_an_edit_to_another_module_is_seen_by_a_cached_kernel(tmp_path, monkeypa
     assert result_and_cache_hits(2) == ["12", "0"]
 
 
+def test_a_cache_that_names_a_renamed_type_is_compiled_afresh(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    for name in ("Old", "New"):
+        imports = f"from collections import namedtuple\nGiven = {name} = namedtuple('{name}', 'a b')"
+        (tmp_path / "kernel.py").write_text(KERNEL.format(imports=imports, call="number.a + number.b"))
+        program = "from kernel import *; print(run(Given(1, 2)))"
+        assert subprocess.check_output([sys.executable, "-Bc", program], cwd=tmp_path, text=True) == "3\n"
+
+
 @inline
 def element(array, index):
     return array[index]
