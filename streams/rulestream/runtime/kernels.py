@@ -16,6 +16,7 @@ from numba.core.event import Listener, install_listener
 
 from rulestream.arrays.rows import live_slots, reserve
 from rulestream.mining import embeddings
+from rulestream.mining.rules.support import MAX_RULES
 from rulestream.model.embeddings import record_of
 from rulestream.model.item_patches import patches
 from rulestream.runtime.local import LocalRuntime
@@ -107,7 +108,8 @@ def _learn_and_ask() -> None:
     _feed(runtime, _history())
     _ask(runtime)
     _feed(runtime, [{"type": "forget", "user": "u0"}])
-    model.apply(patches(model.items, live_slots(model.items.rows), model.items))
+    slots = live_slots(model.items.rows)
+    model.apply(model.items.records(slots, MAX_RULES) + patches(model.items, slots, model.items))
     reserve(model.catalogue.rows, 0, 1000)  # as a large batch of listings would
     deque(runtime.rows("count"), 0)
     Reserves().resume()  # as a worker does when it takes a partition
