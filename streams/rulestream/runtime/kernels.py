@@ -102,10 +102,10 @@ def _history() -> list[dict[str, object]]:
 def _learn_and_ask() -> None:
     runtime = LocalRuntime(Settings(max_articles=18, recent_sessions=20))
     model = runtime.engine.model
+    _feed(runtime, _history())  # first, as the sequence model leaves the other methods over ratings idle
     keys, likes = np.arange(1, 3, dtype="u8"), np.zeros(2, "i8")
     fitted = embeddings.trained(embeddings.untrained(keys), embeddings.Sequences(keys, likes, likes), 1)
     model.apply([record_of(fitted)])  # so few likes would leave the sequence model idle
-    _feed(runtime, _history())
     _ask(runtime)
     _feed(runtime, [{"type": "forget", "user": "u0"}])
     slots = live_slots(model.items.rows)
