@@ -3,6 +3,7 @@ import pytest
 
 from rulestream.formats import Format, UnknownFormatError
 from rulestream.mining.rules import support
+from rulestream.model.embeddings import ItemVectors
 from rulestream.model.item_rows import loaded, stored
 from rulestream.stages.table import Table, restore_all
 
@@ -33,3 +34,10 @@ def test_an_item_row_stores_all_of_its_header_but_its_place_in_memory():
     headers = np.ones(2, support.ITEM)
     back = loaded(stored(headers).tobytes())
     assert [name for name in support.ITEM.names if not back[name].all()] == ["start", "room", "since"]
+
+
+def test_a_sequence_model_of_version_1_opens_as_none_and_so_is_fitted_anew():
+    keys, vectors, squares = (1).to_bytes(8, "little"), bytes(2 * 40 * 2), bytes(2 * 4)
+    model = ItemVectors()
+    model.apply([(b"e", Format("set of embeddings").pack((keys, vectors, squares)))])
+    assert len(model.fitted.keys) == 0

@@ -30,7 +30,8 @@ class ItemVectors:
     def apply(self, records: Sequence[Record]) -> None:
         #: Empty rows, whose slots are the items' places among the vectors.
         self.places = empty_rows(header_type(), "u1")
-        if not (value := records[-1][1]):
+        value = records[-1][1]
+        if not (value and EMBEDDINGS_FORMAT.payload(value)):
             self.fitted = untrained(np.zeros(0, "u8"))
             return
         keys, parts = EMBEDDINGS_FORMAT.unpack(value)
